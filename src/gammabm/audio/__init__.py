@@ -1,0 +1,1 @@
+"""Recordings in, recordings out: files, frames, the audio model and its metrics."""

@@ -1,0 +1,138 @@
+"""From recordings to training rows on disk."""
+
+import os
+import tempfile
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import FileIO
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar, cast
+
+import numpy as np
+
+from gammabm.audio import files
+from gammabm.audio.front_end import FrontEnd, rms
+from gammabm.audio.sound import Sound
+from gammabm.errors import InputError
+from gammabm.training.rows import FileRows
+
+T = TypeVar("T")
+R = TypeVar("R")
+OnError = Callable[[InputError], None]
+
+_SUSTAINED_SECONDS = 0.2
+
+
+@dataclass
+class Corpus:
+    rows: FileRows
+    n_frames: int
+    """Before silence was removed."""
+    paths: list[Path]
+
+
+def survey(paths: Iterable[Path], on_error: OnError) -> tuple[list[Path], dict[int, int]]:
+    """The files that open, and how many of them have each sample rate."""
+    rates = {}
+    for path in paths:
+        try:
+            with files.opened(path) as sound:
+                rates[path] = sound.rate
+        except InputError as error:
+            on_error(error)
+    if not rates:
+        raise InputError("none of the inputs is a readable recording")
+    return list(rates), dict(sorted(Counter(rates.values()).items()))
+
+
+def threshold(levels: np.ndarray, front_end: FrontEnd) -> np.ndarray:
+    """For levels of shape (channels, frames): the level of each channel at or below which a frame is silence.
+
+    It is `top_db` below the loudest level held for half of a 0.2 s stretch, which a click is too short for.
+    """
+    width = min(levels.shape[1], max(1, round(_SUSTAINED_SECONDS * front_end.frame_rate)))
+    stretches = levels[:, : levels.shape[1] // width * width].reshape(len(levels), -1, width)
+    return np.median(stretches, 2).max(1, keepdims=True) * 10 ** (-front_end.top_db / 20)
+
+
+def frames(sound: Sound, front_end: FrontEnd) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """A segment at a time: the rows, (channels, frames, columns), and the level of each frame."""
+    for segment in front_end.segments(sound):
+        magnitudes, keep = np.abs(front_end.spectrum(segment)), front_end.kept_frames(segment)
+        # The lowest bins hold any DC offset, which is not sound.
+        yield front_end.rows(magnitudes)[0][:, keep], rms(magnitudes[:, keep, min(3, front_end.n_bins - 1) :])
+
+
+@contextmanager
+def prepared(
+    paths: Sequence[Path], front_end: FrontEnd, on_error: OnError, on_file: Callable[[int], object] = int
+) -> Iterator[Corpus]:
+    """Decode on all cores into a temporary file of rows without silence. Each channel counts on its own."""
+    with _scratch() as store:
+        n_rows, n_frames, used = 0, 0, []
+        for index, result in enumerate(_in_threads(lambda path: _spool(path, front_end), paths)):
+            if isinstance(result, InputError):
+                on_error(result)
+            else:
+                for rows in result[0]:
+                    _write_all(store, rows)
+                    n_rows += len(rows)
+                n_frames += result[1]
+                used.append(paths[index])
+            on_file(index + 1)
+        if not n_rows:
+            raise InputError("the recordings hold only silence" if used else "no recording could be read")
+        yield Corpus(FileRows(store, (n_rows, front_end.n_columns)), n_frames, used)
+
+
+def _spool(path: Path, front_end: FrontEnd) -> tuple[Iterator[np.ndarray], int] | InputError:
+    """The sounding rows of a file, and its frame count. Silence is known only at the end, so rows wait."""
+    waiting = tempfile.SpooledTemporaryFile(2**24)  # noqa: SIM115 (closed by `sounding`)
+    levels = []
+    try:
+        with files.opened(path) as sound:
+            for rows, level in frames(sound, front_end):
+                waiting.write(np.ascontiguousarray(rows).data)
+                levels.append(level)
+    except InputError as error:
+        waiting.close()
+        return error
+    silence = threshold(np.concatenate(levels, 1), front_end)
+
+    def sounding() -> Iterator[np.ndarray]:
+        with waiting:
+            waiting.seek(0)
+            for level in levels:
+                rows = np.frombuffer(waiting.read(4 * level.size * front_end.n_columns), np.float32)
+                order = np.random.default_rng(0).permutation(np.flatnonzero(level > silence))
+                yield rows.reshape(-1, front_end.n_columns)[order]
+
+    return sounding(), sum(level.size for level in levels)
+
+
+def _in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """An ordered map that runs only a little ahead of its consumer."""
+    workers, remaining = os.cpu_count() or 1, iter(items)
+    with ThreadPoolExecutor(workers) as pool:
+        running = deque(pool.submit(function, item) for item in islice(remaining, workers + 1))
+        while running:
+            yield running.popleft().result()
+            running.extend(pool.submit(function, item) for item in islice(remaining, 1))
+
+
+def _scratch() -> FileIO:
+    return cast(FileIO, tempfile.TemporaryFile(buffering=0))
+
+
+def _write_all(store: FileIO, rows: np.ndarray) -> None:
+    rest = rows.reshape(-1).view(np.uint8)
+    try:
+        while len(rest):
+            rest = rest[store.write(rest.data) :]
+    except OSError as error:
+        reason = f"{error.strerror} for the training frames; set TMPDIR to a folder with more room"
+        raise OSError(error.errno, reason, tempfile.gettempdir()) from None

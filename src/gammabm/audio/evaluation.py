@@ -1,0 +1,137 @@
+"""Scores a model's reconstructions of recordings (Section IV-C-2)."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import cpu_count
+from joblib.externals.loky import get_reusable_executor
+
+from gammabm.audio import files, metrics
+from gammabm.audio.corpus import OnError
+from gammabm.audio.front_end import FLOOR, FrontEnd
+from gammabm.audio.metrics import Scores
+from gammabm.audio.resynthesis import Change, resynthesise
+from gammabm.audio.sound import Sound
+from gammabm.errors import InputError
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A recording and its reconstruction, with the scores that are already known."""
+
+    name: str
+    reference: np.ndarray
+    output: np.ndarray
+    rate: int
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    files: dict[str, Scores]
+
+    def column(self, metric: str) -> dict[str, float]:
+        return {name: scores.values[metric] for name, scores in self.files.items() if metric in scores.values}
+
+    @property
+    def means(self) -> dict[str, float]:
+        """Over files, for each metric that scored any."""
+        columns = {metric: list(self.column(metric).values()) for metric in metrics.LABELS}
+        return {metric: float(np.mean(column)) for metric, column in columns.items() if column}
+
+    def table(self) -> list[list[str]]:
+        """As text: a header, a row for each file, and the means."""
+        means = self.means
+        rows = [(name, scores.values) for name, scores in self.files.items()] + [("mean", means)]
+        forms = {metric: ".4g" if metric.startswith("mse") else ".3f" for metric in means}
+        return [["file", *(metrics.LABELS[metric] for metric in means)]] + [
+            [name, *(format(values[m], form) if m in values else "-" for m, form in forms.items())]
+            for name, values in rows
+        ]
+
+    def remarks(self) -> list[str]:
+        lines = []
+        for name, scores in self.files.items():
+            for metric, why in scores.unscorable.items():
+                lines.append(f"{name}: left out of {metrics.LABELS[metric]} ({why})")
+            for metric, why in scores.failed.items():
+                lines.append(
+                    f"{name}: the model failed, which counts as the worst {metrics.LABELS[metric]} ({why})"
+                )
+        return lines
+
+    def as_dict(self) -> dict[str, Any]:
+        rows = []
+        for name, scores in self.files.items():
+            fields = asdict(scores)
+            rows.append({"file": name, **fields.pop("values"), **fields})
+        counts = {metric: len(self.column(metric)) for metric in self.means}
+        return {"mean": self.means, "n_scored": counts, "files": rows}
+
+
+def spectral_errors(original: np.ndarray, rebuilt: np.ndarray) -> dict[str, np.ndarray]:
+    """For each frame: the terms of Eqs. 40-41, which sum over bins, and the share of negative magnitudes."""
+    logs = [np.log(np.maximum(np.abs(x), FLOOR)) for x in (original, rebuilt)]
+    return {
+        "mse_amp": np.square(original - rebuilt, dtype=np.float64).sum(-1),
+        "mse_log": np.square(logs[0] - logs[1], dtype=np.float64).sum(-1),
+        "negative": (rebuilt < 0).mean(-1),
+    }
+
+
+def trial(path: Path, front_end: FrontEnd, change: Change) -> Trial:
+    reference, rate = files.read(path)
+    sound = Sound(rate, len(reference), [reference])
+    segments, errors = front_end.segments(sound), []
+
+    def measured(magnitudes: np.ndarray) -> np.ndarray:
+        changed, keep = change(magnitudes), front_end.kept_frames(next(segments))
+        errors.append(spectral_errors(magnitudes[:, keep], changed[:, keep]))
+        return changed
+
+    try:
+        output = resynthesise(sound, front_end, measured).whole()
+    except InputError:  # the output is not finite, which is a result and no fault of the file
+        worst = dict.fromkeys(("mse_amp", "mse_log"), np.inf)
+        failed = dict.fromkeys(worst, "not finite")
+        return Trial(str(path), reference, np.full_like(reference, np.nan), rate, Scores(worst, {}, failed))
+    values = {name: float(np.concatenate([e[name] for e in errors], 1).mean()) for name in errors[0]}
+    return Trial(str(path), reference, output, rate, Scores(values))
+
+
+def trials(paths: Iterable[Path], front_end: FrontEnd, change: Change, on_error: OnError) -> Iterator[Trial]:
+    for path in paths:
+        try:
+            yield trial(path, front_end, change)
+        except InputError as error:
+            on_error(error)
+
+
+def scored(trials: Iterable[Trial], names: Sequence[str] | None = None) -> Iterator[Trial]:
+    """Add PESQ and STOI to each trial's scores, on all cores. PESQ keeps global state, so in processes."""
+    names = metrics.perceptual_metrics() if names is None else tuple(names)
+    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    pool = get_reusable_executor(cpu_count(), timeout=60, env=one_thread)
+    running: deque[tuple[Trial, Future[Scores]]] = deque()
+
+    def finish() -> Trial:
+        done, future = running.popleft()
+        for part, found in asdict(future.result()).items():
+            getattr(done.scores, part).update(found)
+        return done
+
+    for item in trials:
+        running.append((item, pool.submit(metrics.perceptual, item.reference, item.output, item.rate, names)))
+        if len(running) > 2 * cpu_count():
+            yield finish()
+    while running:
+        yield finish()
+
+
+def evaluate(trials: Iterable[Trial], names: Sequence[str] | None = None) -> Evaluation:
+    return Evaluation({done.name: done.scores for done in scored(trials, names)})

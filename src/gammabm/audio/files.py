@@ -1,0 +1,133 @@
+"""Reading and writing audio files, through FFmpeg."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from gammabm.audio.sound import Sound, checked
+from gammabm.errors import InputError
+from gammabm.storage.atomic import PathLike, replacing
+
+MAX_HOURS = 100
+
+# Formats whose length FFmpeg reads from the file instead of guessing it from the bit rate, each with the
+# seconds of codec delay by which a whole file may fall short of it.
+_DECLARES_LENGTH = {"wav": 0, "w64": 0, "flac": 0, "nistsphere": 0, "aiff": 0, "mov": 0.25, "ogg": 0.25}
+
+
+@contextmanager
+def opened(path: PathLike) -> Iterator[Sound]:
+    """The first audio stream of a file. Faults found while its blocks are read name the file too."""
+    file = Path(path)
+    with _blaming(path):
+        if not file.is_file():
+            raise InputError("no such file")
+        if not file.stat().st_size:
+            raise InputError("the file is empty")
+        container = av.open(
+            str(file.resolve()), options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+        )
+    with container:
+        with _blaming(path):
+            if not container.streams.audio or container.streams.audio[0].codec_context is None:
+                raise InputError("the file holds no audio")
+            stream = container.streams.audio[0]
+            sound = Sound(stream.rate, stream.channels, _blocks(path, container, _declared_length(container)))
+        yield sound
+
+
+def read(path: PathLike) -> tuple[np.ndarray, int]:
+    """The samples, float32 of shape (channels, samples), and their rate."""
+    with opened(path) as sound:
+        return sound.whole(), sound.rate
+
+
+def write(path: PathLike, sound: Sound) -> None:
+    """As float32 WAV, so that nothing clips; as RF64 past 4 GB."""
+    layout = {1: "mono", 2: "stereo"}.get(sound.channels, f"{sound.channels} channels")
+    settings = {"rf64": "auto", "fflags": "bitexact"}
+    with (
+        replacing(path) as partial,
+        av.open(str(partial), "w", "wav", container_options=settings) as container,
+    ):
+        stream = container.add_stream("pcm_f32le", sound.rate, layout=layout)
+        for block in sound.blocks:
+            interleaved = np.ascontiguousarray(block.T, np.float32).reshape(1, -1)
+            frame = av.AudioFrame.from_ndarray(interleaved, "flt", layout)
+            frame.sample_rate = sound.rate
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+
+
+def _blocks(
+    path: PathLike, container: InputContainer, declared: tuple[int, float] | None
+) -> Iterator[np.ndarray]:
+    stream = container.streams.audio[0]
+    rate, channels, count = stream.rate, stream.channels, 0
+    to_float = av.AudioResampler("flt", frame_size=2**15)
+    with _blaming(path):
+        for frame in chain(container.decode(stream), [None]):
+            if frame is not None and (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
+                raise InputError("its sample rate or channel count changes part-way")
+            for converted in to_float.resample(frame):
+                block = converted.to_ndarray().reshape(-1, channels).T
+                # Codecs pad their last packet. Any more than that is audio that the header did not count.
+                if declared and frame is None and 0 < count + block.shape[1] - declared[0] <= 4096:
+                    block = block[:, : max(0, declared[0] - count)]
+                count += block.shape[1]
+                if block.size:
+                    yield checked(block)
+        if declared and count < declared[0] - declared[1] * rate:
+            raise InputError(
+                f"the file is cut short: it declares {declared[0]:,} samples and holds {count:,}"
+            )
+        if container.format.name in ("wav", "w64") and _riff_is_cut_short(Path(path)):
+            raise InputError("the file is cut short of the size that its header declares")
+        if not count:
+            raise InputError("the file holds no samples")
+
+
+def _declared_length(container: InputContainer) -> tuple[int, float] | None:
+    """In samples, with the seconds by which the file may fall short of it."""
+    stream, name = container.streams.audio[0], container.format.name.split(",")[0]
+    # Only an MP3 with a gapless header has a start time, and only that header gives a length.
+    slack = 0.25 if name == "mp3" and stream.start_time else _DECLARES_LENGTH.get(name)
+    if slack is None or not stream.duration or stream.time_base is None:
+        return None
+    seconds = stream.duration * stream.time_base
+    if seconds > 3600 * MAX_HOURS:
+        raise InputError(f"it declares {float(seconds) / 3600:,.0f} hours, past the limit of {MAX_HOURS}")
+    return round(seconds * stream.rate), slack
+
+
+def _riff_is_cut_short(file: Path) -> bool:
+    """FFmpeg takes the length of plain PCM from the size of the file, which hides a cut."""
+    with file.open("rb") as handle:
+        head = handle.read(24)
+    size = {b"RIFF": head[4:8], b"riff": head[16:24]}.get(head[:4], b"")
+    declared = int.from_bytes(size, "little")
+    # A program that writes to a pipe declares about the largest signed or unsigned size instead.
+    placeholder = any(abs(declared - 2**bits) < 2**17 for bits in (31, 32, 63, 64))
+    return declared > file.stat().st_size and not placeholder
+
+
+@contextmanager
+def _blaming(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{path}: not an audio file, or a damaged one ({error.strerror})") from None
+
+
+def other_than(source: PathLike, target: PathLike) -> PathLike:
+    """`target`, unless writing it would destroy `source`."""
+    if Path(target).exists() and Path(target).samefile(source):
+        raise InputError(f"{target}: this is an input, and inputs are never overwritten")
+    return target

@@ -1,0 +1,111 @@
+"""The audio front door."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gammabm import options
+from gammabm.audio import evaluation, files, inputs, training
+from gammabm.audio.corpus import OnError
+from gammabm.audio.evaluation import Evaluation
+from gammabm.audio.front_end import FrontEnd
+from gammabm.audio.resynthesis import Change, resynthesise, through_rows
+from gammabm.audio.sound import Sound, from_array
+from gammabm.audio.training import OnProgress
+from gammabm.errors import InputError
+from gammabm.inference import binary_codes
+from gammabm.models.model import Model
+from gammabm.storage import models
+from gammabm.storage.atomic import PathLike
+
+DATA = Path(__file__).parent.parent / "data"
+PACKAGED = {"speech": DATA / "speech.safetensors", "generative": DATA / "speech-generative.safetensors"}
+
+
+@dataclass(frozen=True, repr=False)
+class AudioModel:
+    """A model with its front end. Waveforms have shape (samples,) or (channels, samples), at any rate `sr`."""
+
+    model: Model
+    front_end: FrontEnd
+
+    @classmethod
+    def train(
+        cls,
+        recordings: inputs.Inputs,
+        *,
+        checkpoint: PathLike | None = None,
+        resume: bool = False,
+        on_progress: OnProgress = training.ignore_progress,
+        on_error: OnError = training.stop,
+        **options: Any,
+    ) -> Self:
+        """Train on files, folders or "@list.txt", with any model, training or front-end option.
+
+        `checkpoint` is a file to save the run in as it goes, and with `resume`, to go on from.
+        `on_error` is given the error of each unreadable file; the default raises it.
+        """
+        saved = None if checkpoint is None else Path(checkpoint)
+        return cls(*training.train(recordings, options, saved, resume, on_progress, on_error))
+
+    @classmethod
+    def packaged(cls, name: str = "speech") -> Self:
+        """The "speech" model for reconstruction and codes, or the "generative" one."""
+        if name not in PACKAGED:
+            raise InputError(f"there is no packaged model {name!r}; choose from {', '.join(PACKAGED)}")
+        return cls.load(PACKAGED[name])
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        stored = models.load(path)
+        try:
+            if stored.front_end is None:
+                raise InputError("this model was trained on a table, so it has no audio front end")
+            front_end = options.parse(FrontEnd, stored.front_end)
+            if front_end.n_columns != stored.model.n_columns:
+                raise InputError("the file is damaged: its front end does not fit its model")
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        return cls(stored.model, front_end)
+
+    def save(self, path: PathLike) -> None:
+        models.save(path, models.ModelFile(self.model, msgspec.structs.asdict(self.front_end)))
+
+    def reconstruct(self, waveform: ArrayLike, sr: int, *, binary: bool = False) -> np.ndarray:
+        """Encode and decode the magnitudes, and resynthesise with the original phase. Same shape, float32."""
+        out = resynthesise(from_array(waveform, sr), self.front_end, self.round_trip(binary)).whole()
+        return out.reshape(np.shape(waveform))
+
+    def reconstruct_file(self, source: PathLike, target: PathLike, *, binary: bool = False) -> Sound:
+        """`reconstruct` from file to WAV file, in constant memory."""
+        with files.opened(source) as sound:
+            files.write(
+                files.other_than(source, target), resynthesise(sound, self.front_end, self.round_trip(binary))
+            )
+        return sound
+
+    def evaluate(
+        self, recordings: inputs.Inputs, *, binary: bool = False, on_error: OnError = training.stop
+    ) -> Evaluation:
+        paths = [source.path for source in inputs.find(recordings)]
+        return evaluation.evaluate(
+            evaluation.trials(paths, self.front_end, self.round_trip(binary), on_error)
+        )
+
+    def round_trip(self, binary: bool = False) -> Change:
+        """The function from magnitudes, (channels, frames, bins), to their reconstruction."""
+        if not binary:
+            return through_rows(self.front_end, self.model.reconstruct)
+        find = binary_codes.encoder(self.model)
+        return through_rows(self.front_end, lambda rows: binary_codes.decode(self.model, find(rows)))
+
+    def __repr__(self) -> str:
+        structure = self.model.structure
+        return (
+            f"AudioModel(kind={structure.kind!r}, n_components={structure.n_components}, "
+            f"recipe={self.model.schedule.recipe!r}, sample_rate={self.front_end.sample_rate})"
+        )

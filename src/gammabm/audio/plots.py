@@ -1,0 +1,37 @@
+"""Spectrogram pictures, and pictures as bytes. No global matplotlib state is touched."""
+
+from collections.abc import Mapping
+from io import BytesIO
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from gammabm.audio.front_end import FrontEnd
+
+RANGE_DB = 84
+
+
+def spectrograms(panels: Mapping[str, np.ndarray], front_end: FrontEnd, *, log: bool = True) -> Figure:
+    """Magnitudes of shape (frames, bins), on the colour scale of the first. Negative values are red points."""
+    figure = Figure((9, 0.4 + 1.7 * len(panels)), layout="constrained")
+    axes = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    first = next(iter(panels.values()))
+    peak = max(float(first.max()), 1e-12)
+    extent = (0, len(first) / front_end.frame_rate, 0, front_end.sample_rate / 2000)
+    for axis, (title, magnitudes) in zip(axes, panels.items(), strict=True):
+        relative = np.abs(magnitudes.T) / peak
+        shown, limits = (20 * np.log10(relative + 1e-12), (-RANGE_DB, 0)) if log else (relative, (0, 0.5))
+        image = axis.imshow(shown, origin="lower", aspect="auto", extent=extent, clim=limits)
+        frames, bins = np.nonzero(magnitudes < 0)
+        axis.plot(frames / front_end.frame_rate, front_end.frequencies[bins] / 1000, ",", color="red")
+        axis.set(ylabel="kHz", xlim=extent[:2], ylim=extent[2:])
+        axis.set_title(title, fontsize=10, loc="left", parse_math=False)
+    axes[-1].set_xlabel("seconds")
+    figure.colorbar(image, ax=axes, aspect=12 * len(panels), pad=0.01, label="dB" if log else "share of peak")
+    return figure
+
+
+def encoded(figure: Figure, form: str = "png") -> bytes:
+    buffer = BytesIO()
+    figure.savefig(buffer, format=form, dpi=100)
+    return buffer.getvalue()

@@ -1,0 +1,58 @@
+"""The short-time Fourier transform and its exact inverse."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+_WINDOWS = {"blackman": np.blackman, "hann": np.hanning}
+
+
+@dataclass(frozen=True)
+class Stft:
+    """Frame t ends at sample (t + 1) * hop_length, and zeros stand in beyond both ends.
+
+    So every sample, the first and last too, lies under a full set of windows, and one synthesis window
+    inverts the transform exactly at any length.
+    """
+
+    n_fft: int
+    hop_length: int
+    window: str
+
+    @cached_property
+    def analysis_window(self) -> np.ndarray:
+        return _WINDOWS[self.window](self.n_fft + 1)[:-1].astype(np.float32)
+
+    @cached_property
+    def synthesis_window(self) -> np.ndarray:
+        phase = np.arange(self.n_fft) % self.hop_length
+        overlap = np.bincount(phase, self.analysis_window**2)
+        return (self.analysis_window / overlap[phase]).astype(np.float32)
+
+    @property
+    def lead(self) -> int:
+        return self.n_fft - self.hop_length
+
+    def n_frames(self, length: int) -> int:
+        return -(-(length + self.lead) // self.hop_length)
+
+    def forward(self, samples: np.ndarray) -> np.ndarray:
+        """(channels, samples) -> complex (channels, frames, bins)."""
+        length = samples.shape[1]
+        padded = np.pad(samples, [(0, 0), (self.lead, self.n_frames(length) * self.hop_length - length)])
+        frames = sliding_window_view(padded, self.n_fft, 1)[:, :: self.hop_length]
+        # NumPy stays in float32 only when given a scale factor, so one is applied and taken back.
+        return np.fft.rfft(frames * (self.analysis_window * self.n_fft), norm="forward")
+
+    def inverse(self, spectrum: np.ndarray, length: int) -> np.ndarray:
+        """The signal whose transform is nearest to `spectrum`."""
+        frames = np.fft.irfft(spectrum, self.n_fft)
+        frames *= self.synthesis_window
+        channels, count, hop = *frames.shape[:2], self.hop_length
+        out = np.zeros((channels, count + self.n_fft // hop + 1, hop), frames.dtype)
+        for shift, start in enumerate(range(0, self.n_fft, hop)):
+            part = frames[..., start : start + hop]
+            out[:, shift : shift + count, : part.shape[2]] += part
+        return out.reshape(channels, -1)[:, self.lead : self.lead + length]

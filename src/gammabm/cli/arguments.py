@@ -1,0 +1,18 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Inputs = Annotated[
+    list[str], Argument(metavar="INPUT...", help="Files, folders (searched recursively) or @list.txt.")
+]
+Output = Annotated[Path, Option("--output", "-o", help="A file for one input file, otherwise a folder.")]
+ModelPath = Annotated[
+    Path | None, Option("--model", "-m", help="A model file. Without it, a packaged speech model is used.")
+]
+Binary = Annotated[bool, Option("--binary", help="Use binary codes: one bit for each hidden unit.")]
+Force = Annotated[bool, Option("--force", help="Replace existing output (but never an input).")]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]

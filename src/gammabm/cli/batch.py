@@ -1,0 +1,32 @@
+"""The shape of every command that turns each input file into one output file."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from gammabm.audio import inputs
+from gammabm.cli import console, outputs
+from gammabm.errors import InputError
+
+
+def convert_each(
+    task: str,
+    convert: Callable[[Path, Path], object],
+    names: Sequence[str],
+    output: Path,
+    model: Path | None,
+    force: bool,
+    suffix: str = ".wav",
+    accepted: frozenset[str] = inputs.AUDIO_SUFFIXES,
+) -> None:
+    sources = inputs.find(names, accepted, skip=output)
+    targets = outputs.for_each(names, sources, output, suffix)
+    outputs.check(targets, outputs.read_by(names, sources, model), force)
+    with console.collecting_failures() as fail:
+        for source, target in console.track(task, zip(sources, targets, strict=True), len(sources)):
+            try:
+                convert(source.path, target)
+            except InputError as error:
+                named = str(error).startswith(str(source.path))
+                fail(error if named else InputError(f"{source.path}: {error}"))
+            else:
+                print(console.printable(str(target)))

@@ -1,0 +1,94 @@
+"""Results go to stdout; progress, notes and errors go to stderr."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import typer
+
+T = TypeVar("T")
+
+
+def note(message: object) -> None:
+    print(printable(str(message)), file=sys.stderr)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error) or type(error).__name__
+
+
+def printable(text: str) -> str:
+    """On one line, with no character that a terminal would act on."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """The first column to the left, the others to the right; no cell is ever cut to fit the terminal."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *rest in cells:
+        print(first.ljust(widths[0]), *map(str.rjust, rest, widths[1:]), sep="  ")
+
+
+def print_json(value: Any) -> None:
+    def strict(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: strict(inner) for key, inner in item.items()}
+        if isinstance(item, list):
+            return [strict(inner) for inner in item]
+        return None if isinstance(item, float) and not math.isfinite(item) else item
+
+    print(json.dumps(strict(value), indent=2))
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int, int], None]]:
+    """Gives a function of (task, done, total): a bar for each task, or in a log, a line for each quarter."""
+    if not sys.stderr.isatty():
+        quarters: dict[str, int] = {}
+
+        def log(task: str, done: int, total: int) -> None:
+            if total > 1 and (quarter := 4 * done // total) > quarters.get(task, 0):
+                quarters[task] = quarter
+                note(f"{task}: {done / total:.0%}")
+
+        yield log
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), redirect_stdout=False, speed_estimate_period=3600) as bars:
+        tasks = {}
+
+        def update(task: str, done: int, total: int) -> None:
+            if task not in tasks:
+                tasks[task] = bars.add_task(task, total=total)
+            bars.update(tasks[task], completed=done, total=total)
+
+        yield update
+
+
+def track(task: str, items: Iterable[T], total: int) -> Iterator[T]:
+    with progress() as update:
+        update(task, 0, total)
+        for done, item in enumerate(items, 1):
+            yield item
+            update(task, done, total)
+
+
+@contextmanager
+def collecting_failures() -> Iterator[Callable[[Exception], None]]:
+    """Lets a batch go on past bad files, then names them all and exits with status 1."""
+    failures: list[Exception] = []
+    try:
+        yield failures.append
+    finally:
+        for failure in failures:
+            note(f"error: {describe(failure)}")
+    if failures:
+        raise typer.Exit(1)

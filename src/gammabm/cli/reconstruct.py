@@ -1,0 +1,105 @@
+"""gammabm reconstruct, evaluate and demo"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from gammabm.cli import console, runtime
+from gammabm.cli.arguments import Binary, Force, Inputs, Json, ModelPath, Output
+
+
+def reconstruct(
+    inputs: Inputs, output: Output, model: ModelPath = None, binary: Binary = False, force: Force = False
+) -> None:
+    """Pass recordings through a model, and write them as float WAV.
+
+    Example: gammabm reconstruct speech.wav -o out.wav
+    """
+    from gammabm.cli.batch import convert_each
+
+    loaded, rates = runtime.load_model(model), set()
+    loaded.round_trip(binary)
+
+    def convert(source: Path, target: Path) -> None:
+        rates.add(loaded.reconstruct_file(source, target, binary=binary).rate)
+
+    try:
+        convert_each("Reconstructing", convert, inputs, output, model, force)
+    finally:
+        _mention_upper_band(rates, loaded.front_end.sample_rate)
+
+
+def evaluate(
+    inputs: Inputs,
+    model: ModelPath = None,
+    binary: Binary = False,
+    json: Json = False,
+    report: Annotated[
+        Path | None, Option(help="A folder for report.html, with spectrograms and audio.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Score a model's reconstructions: PESQ, STOI and the paper's two mean squared errors.
+
+    Example: gammabm evaluate test/ -m model.safetensors --report report/
+    """
+    from gammabm.audio import evaluation, metrics
+    from gammabm.audio import inputs as finder
+    from gammabm.cli import outputs
+
+    loaded, sources = runtime.load_model(model), finder.find(inputs)
+    change, results, rates = loaded.round_trip(binary), {}, set()
+    with console.collecting_failures() as fail:
+        trials = evaluation.trials([source.path for source in sources], loaded.front_end, change, fail)
+        if report:
+            from gammabm.audio.report import Report
+
+            outputs.check([report / "report.html"], outputs.read_by(inputs, sources, model), force)
+            page = Report(loaded, binary)
+            trials = page.watching(trials)
+        for trial in console.track("Scoring", evaluation.scored(trials), len(sources)):
+            results[trial.name] = trial.scores
+            rates.add(trial.rate)
+        if not results:
+            return
+        result = evaluation.Evaluation(results)
+        if json:
+            console.print_json(result.as_dict())
+        else:
+            console.print_table(result.table())
+            for remark in result.remarks():
+                print(console.printable(remark))
+        _mention_upper_band(rates, loaded.front_end.sample_rate)
+        if not metrics.has_pesq():
+            console.note(metrics.PESQ_HINT)
+        if report:
+            page.write(report / "report.html", result)
+            console.note(f"report: {report / 'report.html'}")
+
+
+def demo(
+    output: Annotated[Path, Option("--output", "-o", help="The folder to write.")] = Path("gammabm-demo"),
+    force: Force = False,
+) -> None:
+    """Train on the bundled recordings, reconstruct one more, and write a report.
+
+    Example: gammabm demo -o demo/
+    """
+    from gammabm.audio.model import DATA
+    from gammabm.cli import outputs
+    from gammabm.cli.train import train
+
+    *seen, unseen = map(str, sorted((DATA / "sample").glob("*.flac")))
+    model, sound = output / "model.safetensors", output / "reconstruction.wav"
+    outputs.check([model, sound, output / "report.html"], [], force)
+    train(seen, model, force=True)
+    reconstruct([unseen], sound, model, force=True)
+    evaluate([unseen], model, report=output, force=True)
+
+
+def _mention_upper_band(rates: set[int], model_rate: int) -> None:
+    if any(rate > model_rate for rate in rates):
+        console.note(
+            f"the band above {model_rate / 2:g} Hz is outside the model and passed through untouched"
+        )

@@ -1,0 +1,93 @@
+"""gammabm train"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from gammabm.cli import console
+from gammabm.cli.arguments import Force, Inputs
+from gammabm.errors import InputError
+
+_HOSTS = "Several hosts"
+
+
+def train(
+    inputs: Inputs,
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write (.safetensors).")],
+    kind: Annotated[
+        str | None,
+        Option(help="gamma (default), gamma-gamma, gamma-balanced, gauss-log, gauss-amp, ae or vae."),
+    ] = None,
+    hidden: Annotated[int | None, Option(help="Hidden units. Default: from the recipe, mostly 800.")] = None,
+    recipe: Annotated[str | None, Option(help="default, paper or generative.")] = None,
+    epochs: Annotated[int | None, Option(help="Passes over the data. Default: from its amount.")] = None,
+    seed: Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")] = None,
+    sample_rate: Annotated[int | None, Option(help="In Hz. Default: that of the recordings.")] = None,
+    n_fft: Annotated[int | None, Option(help="Window length in samples. Default: about 16 ms.")] = None,
+    hop_length: Annotated[int | None, Option(help="In samples. Default: a quarter of the window.")] = None,
+    binary: Annotated[
+        bool, Option("--binary", help="Then refit the decoder to searched binary codes.")
+    ] = False,
+    finetune: Annotated[bool, Option("--finetune", help="Then train on reconstruction error.")] = False,
+    config: Annotated[Path | None, Option(help="A TOML file of options, under their Python names.")] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from the checkpoint of an interrupted run.")
+    ] = False,
+    force: Force = False,
+    coordinator: Annotated[
+        str | None, Option(help="HOST:PORT of host 0, or 'auto' under Slurm.", rich_help_panel=_HOSTS)
+    ] = None,
+    hosts: Annotated[
+        int | None, Option(min=1, help="How many processes train.", rich_help_panel=_HOSTS)
+    ] = None,
+    host_id: Annotated[int | None, Option(min=0, help="This one, from 0.", rich_help_panel=_HOSTS)] = None,
+) -> None:
+    """Train a model on recordings.
+
+    Example: gammabm train corpus/ -o model.safetensors --hidden 400
+    """
+    from gammabm import options
+    from gammabm.audio import inputs as finder
+    from gammabm.audio import training
+    from gammabm.audio.model import AudioModel
+    from gammabm.cli import outputs
+    from gammabm.training import devices
+
+    flags = {"kind": kind, "n_components": hidden, "recipe": recipe, "n_iter": epochs, "random_state": seed}
+    flags |= {"sample_rate": sample_rate, "n_fft": n_fft, "hop_length": hop_length}
+    chosen = _read_config(config) | options.given(
+        flags | {"binary": binary or None, "finetune": finetune or None}
+    )
+    training.split_options(chosen)
+    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    protected = outputs.read_by(inputs, finder.find(inputs), config)
+    # A checkpoint shows that replacing the model was already agreed to when the run began.
+    outputs.check([output], protected, force or (resume and checkpoint.exists()))
+    outputs.check([checkpoint], protected, force=True)
+    if checkpoint.exists() and not (resume or force):
+        raise InputError(
+            f"{checkpoint}: an interrupted run; go on with --resume, or start again with --force"
+        )
+    if resume and not checkpoint.exists():
+        console.note("no checkpoint was found, so training starts from the beginning")
+    resume = resume and checkpoint.exists()
+    leads = devices.join(coordinator, hosts, host_id)
+    with console.collecting_failures() as fail:
+        with console.progress() as update:
+            model = AudioModel.train(
+                inputs, checkpoint=checkpoint, resume=resume, on_progress=update, on_error=fail, **chosen
+            )
+        if leads:
+            model.save(output)
+            checkpoint.unlink(missing_ok=True)
+            print(console.printable(str(output)))
+
+
+def _read_config(path: Path | None) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return {} if path is None else tomllib.loads(path.read_text("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise InputError(f"{path}: not a UTF-8 TOML file ({error})") from None

@@ -1,0 +1,122 @@
+"""The restricted Boltzmann machines as estimators."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from gammabm.estimators import tables
+from gammabm.estimators.base import TableModel
+from gammabm.inference import imputation, likelihood, sampling
+from gammabm.inference.likelihood import LogZ
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class TableRBM(TableModel):
+    """Adds what a density can do. Use `recipe="generative"` for these: the others train for codes."""
+
+    gibbs_steps: int | None = None
+    persistent: bool | None = None
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The normalised log density of each row, in nats and in the units of X.
+
+        It warns if log Z is an estimate that is not to be trusted; differences between rows are exact anyway.
+        """
+        x = self._rows(X)
+        log_z = self.log_partition()
+        if log_z.doubt:
+            message = f"log Z is not to be trusted, and log densities may all be too high: {log_z.doubt}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return likelihood.unnormalised_log_density(self.model_, x) - log_z.value
+
+    def score(self, X: Any, y: None = None) -> float:
+        """The mean log density."""
+        return float(self.score_samples(X).mean())
+
+    def log_partition(self, *, n_steps: int | None = None, n_chains: int = 128) -> LogZ:
+        """log Z, with its error and any doubt about it. With `n_steps`, by a new AIS run of that length, whose
+        result `score_samples` then uses."""
+        check_is_fitted(self)
+        if n_steps is not None:
+            likelihood.remember(self.model_, likelihood.ais_log_z(self.model_, n_chains, n_steps))
+        return likelihood.log_z(self.model_)
+
+    def sample(self, n_samples: int = 1, *, random_state: Any = None, n_steps: int = 1000) -> np.ndarray:
+        """Independent rows from the model. Without `random_state`, the estimator's own is used."""
+        check_is_fitted(self)
+        seed = tables.seed(self.random_state if random_state is None else random_state)
+        return sampling.sample(self.model_, n_samples, seed, n_steps)
+
+    def impute(self, X: Any, *, interval: float | None = None) -> Any:
+        """X with each NaN filled in and all else unchanged; with `interval`, such as 0.9, (filled, low, high)."""
+        x = self._rows(X, allow_nan=True)
+        filled = tables.like(X, imputation.impute(self.model_, x))
+        if interval is None:
+            return filled
+        low, high = imputation.interval(self.model_, x, interval, self.model_.schedule.random_state)
+        return filled, tables.like(X, low), tables.like(X, high)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class GammaRBM(TableRBM):
+    """Gamma visible and binary hidden units, for positive data; with `balanced`, the model of Appendix A."""
+
+    biases: str | None = None
+    rate_link: str | None = None
+    shape_link: str | None = None
+    epsilon: float | None = None
+    decoder: str | None = None
+    balanced: bool = False
+    t: float | None = None
+    s: float | None = None
+    prior_weight: float | None = None
+    finetune: bool | None = None
+
+    kinds: ClassVar = {"gamma": {"balanced": False}, "gamma-balanced": {"balanced": True}}
+
+    @property
+    def _kind(self) -> str:
+        return "gamma-balanced" if self.balanced else "gamma"
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class GammaGammaRBM(TableRBM):
+    """Gamma visible and gamma hidden units (Appendix B): codes are positive numbers."""
+
+    kinds: ClassVar = {"gamma-gamma": {}}
+
+    @property
+    def _kind(self) -> str:
+        return "gamma-gamma"
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class GaussianRBM(TableRBM):
+    """Gaussian visible units with learned variances (Eq. 8); with `log`, on the logarithms of positive data."""
+
+    log: bool = False
+
+    kinds: ClassVar = {"gauss-amp": {"log": False}, "gauss-log": {"log": True}}
+
+    @property
+    def _kind(self) -> str:
+        return "gauss-log" if self.log else "gauss-amp"
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class BernoulliRBM(TableRBM):
+    """Binary units (Eq. 4), for values from 0 to 1, such as another RBM's codes.
+
+    A column that goes above 1 is divided by its largest value. `score_samples` is a log probability for
+    binary rows only.
+    """
+
+    kinds: ClassVar = {"bernoulli": {}}
+
+    @property
+    def _kind(self) -> str:
+        return "bernoulli"

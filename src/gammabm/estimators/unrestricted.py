@@ -1,0 +1,177 @@
+"""The unrestricted Boltzmann machines as estimators. Every unit is a column of the data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import jax
+import numpy as np
+from jax import Array, lax
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from gammabm.errors import InputError
+from gammabm.estimators import tables
+from gammabm.models import noise
+from gammabm.models.blocks import jit, map_rows
+from gammabm.models.units import Bernoulli, TruncatedGamma, Units
+from gammabm.models.unrestricted import Unrestricted
+from gammabm.storage import machines
+from gammabm.storage.atomic import PathLike
+from gammabm.training import pseudo_likelihood
+
+MAX_UNITS = 1024
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class TableMachine(BaseEstimator, ABC):
+    """Fitted by maximum pseudo-likelihood, in at most `n_iter` L-BFGS iterations. All recipes do the same."""
+
+    recipe: str = "default"
+    n_iter: int | None = None
+    random_state: Any = 0
+
+    _units: ClassVar[Units]
+    _signs: ClassVar[tuple[int, ...]]
+
+    @abstractmethod
+    def _choose_floor(self, x: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _values(self, x: np.ndarray) -> np.ndarray:
+        """The values of the units for rows in the user's units."""
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        x = tables.checked(self, X, reset=True).astype(np.float64)
+        if x.shape[1] > MAX_UNITS:
+            raise InputError(f"{x.shape[1]:,} columns are more than the limit of {MAX_UNITS:,}")
+        if self.recipe not in ("default", "paper", "generative"):
+            raise InputError(f"recipe={self.recipe!r} is not allowed: choose from default, paper, generative")
+        self.floor_ = self._choose_floor(x)
+        with jax.enable_x64():
+            machine = pseudo_likelihood.fit(self._units, self._values(x), self._signs, self.n_iter or 500)
+        self.couplings_, self.biases_ = np.asarray(machine.couplings), np.asarray(machine.biases)
+        return self
+
+    def energy(self, X: Any) -> np.ndarray:
+        return self._apply(Unrestricted.energy, X)
+
+    def conditionals(self, X: Any) -> np.ndarray:
+        """The natural parameters of each unit given the rest of its row: (statistics, samples, features)."""
+        return np.stack(np.split(self._apply(Unrestricted.natural, X), len(self.biases_), 1))
+
+    def score(self, X: Any, y: None = None) -> float:
+        """The mean log pseudo-likelihood, Σ_i log p(x_i | the others), in the units of X."""
+        return float(self._apply(Unrestricted.log_pseudo_likelihood, X).mean() - np.log(self.floor_).sum())
+
+    def sample(self, n_samples: int = 1, *, random_state: Any = None, n_steps: int = 200) -> np.ndarray:
+        """Each row is the end of its own Gibbs chain of `n_steps` sweeps."""
+        check_is_fitted(self)
+        key = noise.key(tables.seed(self.random_state if random_state is None else random_state))
+        with jax.enable_x64():
+            return np.asarray(_chains(self._machine(), key, n_steps, n_samples)) * self.floor_
+
+    def save(self, path: PathLike) -> None:
+        check_is_fitted(self)
+        content = machines.MachineFile(self.couplings_, self.biases_, self.floor_, tables.column_names(self))
+        machines.save(path, content)
+
+    @classmethod
+    def from_file(cls, stored: machines.MachineFile) -> Self:
+        couplings, signs = stored.couplings, np.array(cls._signs)
+        if not np.allclose(couplings, couplings.swapaxes(1, 2)) or couplings.diagonal(0, 1, 2).any():
+            raise InputError("couplings must be symmetric, with a zero diagonal")
+        wrong_bias = (signs[:, None] * stored.biases <= 0)[signs != 0]
+        if (signs[:, None, None] * couplings < 0).any() or wrong_bias.any():
+            raise InputError("a gamma Boltzmann machine needs U <= 0, u < 0, S >= 0 and s > -1")
+        self = cls()
+        self.couplings_, self.biases_, self.floor_ = couplings, stored.biases, stored.floor
+        tables.set_columns(self, len(stored.floor), stored.columns)
+        return self
+
+    def _machine(self) -> Unrestricted:
+        return Unrestricted(self._units, jax.device_put(self.couplings_), jax.device_put(self.biases_))
+
+    def _apply(self, method: Callable[[Unrestricted, Array], Array], table: Any) -> np.ndarray:
+        check_is_fitted(self)
+        values = self._values(tables.checked(self, table, reset=False).astype(np.float64))
+        with jax.enable_x64():
+            return map_rows(partial(_on_values, method, self._machine()), values)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "couplings_")
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class GammaBoltzmannMachine(TableMachine):
+    """Eq. 12, on x / floor >= 1: on all positive values its Z is infinite and its shapes can be negative.
+
+    `floor` is a number or one for each column; by default, half the smallest positive training value.
+    Smaller values, zeros too, are read as the floor. `couplings_` stacks U and S, and `biases_` u and s + 1.
+    """
+
+    floor: Any = None
+
+    _units: ClassVar = TruncatedGamma(1.0)
+    _signs: ClassVar = (-1, 1)
+
+    @classmethod
+    def from_parameters(cls, U: Any, u: Any, S: Any, s: Any, floor: Any = 1.0) -> Self:
+        floors = np.broadcast_to(floor, np.shape(u)).astype(float)
+        return cls.from_file(
+            machines.MachineFile(np.array([U, S], float), np.array([u, np.add(s, 1.0)]), floors, None)
+        )
+
+    def _choose_floor(self, x: np.ndarray) -> np.ndarray:
+        if self.floor is None:
+            least = np.where(x > 0, x, np.inf).min(0)
+            return np.where(np.isfinite(least), least / 2, 1.0)
+        floor = np.broadcast_to(self.floor, x.shape[1:]).astype(float)
+        tables.refuse(self, ~(floor > 0), "needs a floor above 0")
+        return floor
+
+    def _values(self, x: np.ndarray) -> np.ndarray:
+        return np.maximum(x / self.floor_, 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class BoltzmannMachine(TableMachine):
+    """Eq. 2 on binary units: a value above `threshold` is on. `couplings_[0]` is U, and `biases_[0]` is u."""
+
+    threshold: float = 0.5
+
+    _units: ClassVar = Bernoulli()
+    _signs: ClassVar = (0,)
+
+    @classmethod
+    def from_parameters(cls, U: Any, u: Any) -> Self:
+        return cls.from_file(
+            machines.MachineFile(np.array([U], float), np.array([u], float), np.ones(len(u)), None)
+        )
+
+    def _choose_floor(self, x: np.ndarray) -> np.ndarray:
+        return np.ones(x.shape[1])
+
+    def _values(self, x: np.ndarray) -> np.ndarray:
+        return (x > self.threshold).astype(np.float64)
+
+
+@partial(jit, static_argnums=0)
+def _on_values(method: Callable[[Unrestricted, Array], Array], machine: Unrestricted, values: Array) -> Array:
+    return method(machine, machine.units.statistics(values))
+
+
+@partial(jit, static_argnums=3)
+def _chains(machine: Unrestricted, key: noise.Key, n_steps: int, n_chains: int) -> Array:
+    start = machine.units.sample(noise.fold(key, 0), jax.numpy.tile(machine.biases.ravel(), (n_chains, 1)))
+    return machine.units.values(
+        lax.fori_loop(1, n_steps + 1, lambda i, x: machine.gibbs(noise.fold(key, i), x), start)
+    )

@@ -1,0 +1,1 @@
+"""What a trained model can do beyond encoding: likelihood, sampling, imputation and code search."""

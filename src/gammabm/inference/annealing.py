@@ -1,0 +1,54 @@
+"""Annealed importance sampling: from independent units, which are easy, to the model."""
+
+from dataclasses import replace
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from gammabm.models import noise
+from gammabm.models.blocks import jit
+from gammabm.models.model import Network
+from gammabm.models.noise import Key
+from gammabm.models.rbm import RBM
+
+
+def independent(network: Network, rbm: RBM, key: Key) -> RBM:
+    """An RBM with no coupling, whose visible units have the mean and variance of the training data.
+
+    Scaling the energy down to 0 would not do: for continuous units that has no finite Z.
+    """
+    visible = rbm.visible.matching(network.scaling.mean, network.scaling.variance).astype(rbm.weights.dtype)
+    if rbm.hidden.n_statistics == 1:
+        hidden = jnp.zeros_like(rbm.hidden_bias)
+    else:
+        v = rbm.visible.sample(key, jnp.tile(visible, (256, 1)))
+        h = rbm.hidden.values(rbm.hidden.sample(noise.fold(key, 0), rbm.hidden_natural(v)))
+        hidden = rbm.hidden.matching(h.mean(0), h.var(0))
+    return replace(rbm, weights=jnp.zeros_like(rbm.weights), visible_bias=visible, hidden_bias=hidden)
+
+
+@partial(jit, static_argnames="n_chains")
+def anneal(network: Network, key: Key, n_steps: int, n_chains: int) -> tuple[Array, Array]:
+    """The final hidden states, and each chain's log weight: the mean of the weights estimates Z."""
+    target = network.rbm()
+    base = independent(network, target, noise.fold(key, 0))
+
+    def at(step: Array) -> RBM:
+        # Steps are shortest at the start, where the units are free and the weights vary most.
+        share = (step.astype(base.weights.dtype) / n_steps) ** 2
+        return jax.tree.map(lambda start, end: (1 - share) * start + share * end, base, target)
+
+    def move(step: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        h, log_weight = state
+        rbm, step_key = at(step), noise.fold(key, step + 1)
+        log_weight -= rbm.hidden_free_energy(h)
+        v = rbm.visible.sample(noise.fold(step_key, 0), rbm.visible_natural(h))
+        h = rbm.hidden.sample(noise.fold(step_key, 1), rbm.hidden_natural(v))
+        return h, log_weight + rbm.hidden_free_energy(h)
+
+    h = base.hidden.sample(noise.fold(key, 1), jnp.tile(base.hidden_bias, (n_chains, 1)))
+    log_z = base.visible.log_normaliser(base.visible_bias) + base.hidden.log_normaliser(base.hidden_bias)
+    h, log_weight = lax.fori_loop(1, n_steps, move, (h, log_z + base.hidden_free_energy(h)))
+    return h, log_weight - target.hidden_free_energy(h)

@@ -1,0 +1,1 @@
+"""Units, machines and their parametrisations: pure functions of arrays."""

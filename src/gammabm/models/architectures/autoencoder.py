@@ -1,0 +1,104 @@
+"""The baselines of Section IV-D, on standardised log magnitudes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from gammabm.models import noise
+from gammabm.models.architectures.base import Architecture, Domain, Params
+from gammabm.models.noise import Key
+
+Moments = Callable[[str, Array], tuple[Array, Array]]
+"""Gives the mean and variance by which a named layer's batch normalisation standardises its input."""
+
+
+@dataclass(frozen=True)
+class Autoencoder(Architecture):
+    """An AE or VAE with `depth` dense layers each way (footnote 7). The code and the output are linear.
+
+    `enhanced` adds batch normalisation to every layer but the output, and a skip connection around every
+    layer whose input and output are equally wide.
+    """
+
+    @property
+    def domain(self) -> Domain:
+        return "log"
+
+    def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
+        depth, width = self.structure.depth, self.structure.n_components
+        widths = [rows.shape[1], *[width] * (2 * depth - 1), rows.shape[1]]
+        params = {}
+        for index, (n_in, n_out) in enumerate(pairwise(widths)):
+            gain = 1 if self._is_linear(index) else 2
+            params[f"{index}.weights"] = rng.normal(0, np.sqrt(gain / n_in), (n_in, n_out))
+            params[f"{index}.bias"] = np.zeros(n_out)
+            if self._is_normalised(index):
+                # A small scale starts a residual layer near the identity.
+                params[f"{index}.scale"] = np.full(n_out, 0.1 if n_in == n_out else 1.0)
+                params[f"{index}.mean"], params[f"{index}.variance"] = np.zeros(n_out), np.ones(n_out)
+        if self.structure.kind == "vae":
+            params["log_variance.weights"] = np.zeros((widths[depth - 1], width))
+            params["log_variance.bias"] = np.full(width, -4.0)
+        return params
+
+    def encode(self, params: Params, rows: Array) -> Array:
+        """The code; for a VAE, the mean of the posterior."""
+        return self._run(params, rows, range(self.structure.depth), _stored(params))
+
+    def decode(self, params: Params, codes: Array) -> Array:
+        depth = self.structure.depth
+        return self._run(params, codes, range(depth, 2 * depth), _stored(params))
+
+    def loss(self, params: Params, rows: Array, key: Key) -> Array:
+        """The negative log-likelihood of a row under the Gaussian decoder; for a VAE, the negative ELBO."""
+        depth = self.structure.depth
+        features = self._run(params, rows, range(depth - 1), _of_batch)
+        codes = self._run(params, features, range(depth - 1, depth), _of_batch)
+        divergence = jnp.zeros(())
+        if self.structure.kind == "vae":
+            log_variance = features @ params["log_variance.weights"] + params["log_variance.bias"]
+            divergence = 0.5 * (codes**2 + jnp.exp(log_variance) - log_variance - 1).sum(-1)
+            codes += jnp.exp(0.5 * log_variance) * noise.normal(key, codes.shape)
+        error = self._run(params, codes, range(depth, 2 * depth), _of_batch) - rows
+        return (0.5 * (error**2).sum(-1) / self.structure.decoder_variance + divergence).mean()
+
+    def finish(self, params: Params, rows: Array) -> Params:
+        """Fix the statistics of batch normalisation at their values on `rows`."""
+        measured = {}
+
+        def measure(layer: str, x: Array) -> tuple[Array, Array]:
+            measured[f"{layer}.mean"], measured[f"{layer}.variance"] = moments = _of_batch(layer, x)
+            return moments
+
+        self._run(params, rows, range(2 * self.structure.depth), measure)
+        return params | measured
+
+    def _run(self, params: Params, x: Array, layers: range, moments: Moments) -> Array:
+        for index in layers:
+            y = x @ params[f"{index}.weights"]
+            if self._is_normalised(index):
+                mean, variance = moments(str(index), y)
+                y = (y - mean) * jax.lax.rsqrt(variance + 1e-5) * params[f"{index}.scale"]
+            y += params[f"{index}.bias"]
+            y = y if self._is_linear(index) else jax.nn.relu(y)
+            x = x + y if self.structure.enhanced and x.shape == y.shape else y
+        return x
+
+    def _is_linear(self, index: int) -> bool:
+        return (index + 1) % self.structure.depth == 0
+
+    def _is_normalised(self, index: int) -> bool:
+        return self.structure.enhanced and index < 2 * self.structure.depth - 1
+
+
+def _of_batch(layer: str, x: Array) -> tuple[Array, Array]:
+    return x.mean(0), x.var(0)
+
+
+def _stored(params: Params) -> Moments:
+    return lambda layer, x: (params[f"{layer}.mean"], params[f"{layer}.variance"])

@@ -1,0 +1,65 @@
+"""The gamma-Bernoulli RBM as the paper parametrises it (Sections III-B to III-D)."""
+
+import math
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from gammabm.models.architectures.base import Domain, Params, RBMArchitecture
+from gammabm.models.rbm import RBM
+from gammabm.models.settings import Structure
+from gammabm.models.units import Bernoulli, Gamma, NonzeroBernoulli
+
+E_MINUS_1 = math.e - 1
+"""exp(h) - 1 = (e - 1) h for binary h."""
+
+_LINKS = {"softplus": jax.nn.softplus, "exp": jnp.exp}
+_SMALLEST_WEIGHT = 1e-12  # both links underflow to 0, and a shape or rate must not
+
+
+@dataclass(frozen=True)
+class GammaBernoulli(RBMArchitecture):
+    """Eq. 24, or Eq. 21 with b = 0 when `biases` has no "b". `weights` stacks W̃ and Ṽ of Eq. 27."""
+
+    @property
+    def domain(self) -> Domain:
+        return "positive"
+
+    def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
+        # Every weight lowers every logit, so weights near softplus(0) would switch all units off for good.
+        n_columns, n_hidden = rows.shape[1], self.structure.n_components
+        weights = rng.normal(-4, 0.1, (2, n_columns, n_hidden)) - max(0, math.log(n_columns / 129))
+        weights[0] -= np.log(np.maximum(rows.mean(0), 1))[:, None]
+        biases = [name for name in "cd" if name in self.structure.biases]
+        return {"weights": weights} | {name: np.zeros(n_hidden) for name in biases}
+
+    def rbm(self, params: Params) -> RBM:
+        structure = self.structure
+        positive = positive_weights(structure, params["weights"])
+        _, n_columns, n_hidden = positive.shape
+        weights = (positive * jnp.array([-E_MINUS_1, 1])[:, None, None]).reshape(2 * n_columns, n_hidden)
+        always_on = structure.epsilon + ("b" not in structure.biases)
+        rate = always_on * positive[0].sum(1) if always_on else jnp.zeros(n_columns)
+        visible_bias = jnp.concatenate([-rate, jnp.full(n_columns, structure.epsilon)])
+        hidden_bias = jnp.zeros(n_hidden) + params.get("d", 0) + E_MINUS_1 * params.get("c", 0)
+        hidden = Bernoulli() if structure.epsilon else NonzeroBernoulli()
+        return RBM(Gamma(), hidden, weights, visible_bias, hidden_bias)
+
+    def decode(self, params: Params, codes: Array) -> Array:
+        if self.structure.decoder == "mean":
+            return super().decode(params, codes)
+        # Section IV-A read literally: exp(E[h]) - 1 in the rate, where E[exp(h) - 1] belongs.
+        rbm = self.rbm(params)
+        minus_rate, _ = jnp.split(rbm.visible_natural(jnp.expm1(codes) / E_MINUS_1), 2, -1)
+        _, shape = jnp.split(rbm.visible_natural(codes), 2, -1)
+        return shape / -minus_rate
+
+
+def positive_weights(structure: Structure, raw: Array) -> Array:
+    """-W and V of Eq. 27, stacked like `raw`."""
+    rate_link, shape_link = _LINKS[structure.rate_link], _LINKS[structure.shape_link]
+    linked = rate_link(raw) if rate_link is shape_link else jnp.stack([rate_link(raw[0]), shape_link(raw[1])])
+    return linked + _SMALLEST_WEIGHT

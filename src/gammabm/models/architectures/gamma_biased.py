@@ -1,0 +1,63 @@
+"""The gamma-Bernoulli RBM with learned visible biases, parametrised to train fast on any positive data."""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from gammabm.models.architectures.base import Domain, Params, RBMArchitecture
+from gammabm.models.rbm import RBM
+from gammabm.models.units import Bernoulli, Gamma
+
+LEAST_SHAPE = 0.05
+"""Of the all-off state. A tiny shape would be proper too, but would give that state nearly all the mass."""
+
+
+@dataclass(frozen=True)
+class BiasedGammaBernoulli(RBMArchitecture):
+    """Eq. 25 with shape α₀ + V h and rate β₀ + B h. Positive α₀ and β₀ make every hidden state proper.
+
+    All four are exponentials, so Adam changes each by a factor. A column that stays close to its mean needs
+    large shapes and rates that nearly cancel, so its `spread` (standard deviation over mean, at most 1)
+    shrinks the steps of their ratio and centres the column in the logits. At a spread of 1, as in most
+    bins of speech, `weights` is simply log B stacked on log V.
+    """
+
+    @property
+    def domain(self) -> Domain:
+        return "positive"
+
+    def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
+        n_columns, n_hidden = rows.shape[1], self.structure.n_components
+        mean = rows.mean(0)
+        variation = rows.std(0) / mean
+        variation = np.where(
+            variation > 1e-6, np.maximum(variation, 1e-3), 1
+        )  # a constant column has none to go by
+        # Units start unlike each other, and as sharp as leaves their logits within a few nats of 0.
+        log_shape = np.log(6 / (n_columns * variation**2))[:, None] + rng.normal(0, 1, (n_columns, n_hidden))
+        return {
+            "weights": np.stack([log_shape + rng.normal(0, 1, log_shape.shape), log_shape]),
+            "visible_bias": np.tile(np.log(0.05 / variation**2)[:, None], (2, 1, 1)),
+            "hidden_bias": np.zeros(n_hidden),
+            "columns.mean": mean,
+            "columns.spread": np.minimum(variation, 1),
+        }
+
+    def rbm(self, params: Params) -> RBM:
+        mean, spread = (lax.stop_gradient(params[f"columns.{name}"])[:, None] for name in ("mean", "spread"))
+
+        def natural(raw: Array) -> tuple[Array, Array]:
+            return jnp.exp(spread * raw[0] + (1 - spread) * raw[1]) / mean, jnp.exp(raw[1])
+
+        rate, shape = natural(params["weights"])
+        rate_bias, shape_bias = natural(params["visible_bias"])
+        visible_bias = jnp.concatenate([-rate_bias - LEAST_SHAPE / mean, shape_bias + LEAST_SHAPE])[:, 0]
+        weights = jnp.concatenate([-rate, shape])
+        centre = jnp.concatenate([mean, jnp.log(mean)]) * jnp.concatenate(
+            [1 - spread**2, jnp.ones_like(spread)]
+        )
+        return RBM(
+            Gamma(), Bernoulli(), weights, visible_bias, params["hidden_bias"] - centre[:, 0] @ weights
+        )

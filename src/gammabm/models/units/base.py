@@ -1,0 +1,54 @@
+"""The contract that every unit type meets."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from gammabm.models.noise import Key
+
+
+class Units(ABC):
+    """A layer of `n` units with density exp(natural · statistics + log_base - log_normaliser).
+
+    The state of a layer is always its sufficient statistics, so that a gamma draw too small for a float
+    keeps its exact logarithm. Statistics and natural parameters have shape (..., n_statistics * n): one
+    block of `n` for each statistic, the values themselves first.
+    """
+
+    n_statistics: ClassVar[int]
+
+    @abstractmethod
+    def statistics(self, values: Array) -> Array:
+        """(..., n) -> (..., n_statistics * n)."""
+
+    @abstractmethod
+    def log_normaliser(self, natural: Array) -> Array:
+        """Of the whole layer: (..., n_statistics * n) -> (...)."""
+
+    @abstractmethod
+    def mean(self, natural: Array) -> Array:
+        """The expected statistics, which are the gradient of `log_normaliser`."""
+
+    @abstractmethod
+    def sample(self, key: Key, natural: Array) -> Array:
+        """The statistics of one exact draw."""
+
+    @abstractmethod
+    def matching(self, mean: Array, variance: Array) -> Array:
+        """Natural parameters that give values about this mean and variance."""
+
+    def typical(self, mean: Array) -> Array:
+        """One value for each unit, from its expected statistics: the mean, or the geometric mean if positive."""
+        return self.values(mean)
+
+    def log_base(self, statistics: Array) -> Array:
+        """The part of the layer's log density that has no parameter: (...)."""
+        return jnp.zeros(statistics.shape[:-1], statistics.dtype)
+
+    def values(self, statistics: Array) -> Array:
+        return statistics[..., : statistics.shape[-1] // self.n_statistics]
+
+    def log_density(self, natural: Array, statistics: Array) -> Array:
+        return (natural * statistics).sum(-1) + self.log_base(statistics) - self.log_normaliser(natural)

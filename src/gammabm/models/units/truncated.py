@@ -1,0 +1,127 @@
+"""Gamma units on v >= floor. The statistics are (v, log(v / floor)), the natural parameters (-rate, shape).
+
+Where log v enters another unit's shape, the shape stays positive and Z finite only on such a support.
+In y = log(v / floor) the density is exp(shape y - floor rate e^y), which is log-concave; the code uses that
+in place of the incomplete gamma function, which underflows in the tail and is slow to differentiate.
+"""
+
+import math
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.scipy.special import gammaln
+
+from gammabm.models import noise
+from gammabm.models.noise import Key
+from gammabm.models.units.base import Units
+from gammabm.models.units.gamma import Gamma, sample_log_gamma, shape_and_rate
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
+
+
+@dataclass(frozen=True)
+class TruncatedGamma(Units):
+    """Independent gamma units, each given that it is at least `floor`."""
+
+    floor: float
+    n_statistics = 2
+
+    def statistics(self, values: Array) -> Array:
+        # A row at the very floor would give the other layer shape 0.
+        return jnp.concatenate([values, jnp.maximum(jnp.log(values / self.floor), 1e-6)], -1)
+
+    def log_base(self, statistics: Array) -> Array:
+        return -(jnp.split(statistics, 2, -1)[1] + math.log(self.floor)).sum(-1)
+
+    def log_normaliser(self, natural: Array) -> Array:
+        curve = self._curve(natural)
+        return (curve.log_peak + jax.nn.logsumexp(curve.quadrature()[1], -1)).sum(-1)
+
+    def mean(self, natural: Array) -> Array:
+        def untruncated() -> Array:
+            values, logs = jnp.split(Gamma().mean(natural), 2, -1)
+            return jnp.concatenate([values, logs - math.log(self.floor)], -1)
+
+        def by_quadrature() -> Array:
+            y, log_mass = curve.quadrature()
+            mass = jax.nn.softmax(log_mass)
+            return jnp.concatenate([self.floor * (mass * jnp.exp(y)).sum(-1), (mass * y).sum(-1)], -1)
+
+        curve = self._curve(natural)
+        log_mass_below = curve.shape * jnp.log(curve.rate) - gammaln(curve.shape + 1)  # an upper bound
+        return lax.cond(
+            log_mass_below.max() < math.log(jnp.finfo(natural.dtype).eps), untruncated, by_quadrature
+        )
+
+    def sample(self, key: Key, natural: Array) -> Array:
+        curve = self._curve(natural)
+        # An untruncated draw that lands on the support is exact, and usually all do.
+        y = sample_log_gamma(noise.fold(key, 0), curve.shape, curve.rate)
+        y = noise.until_accepted(noise.fold(key, 1), curve.propose, jnp.where(y < 0, -jnp.inf, y))
+        return jnp.concatenate([self.floor * jnp.exp(y), y], -1)
+
+    def matching(self, mean: Array, variance: Array) -> Array:
+        return Gamma().matching(mean, variance)
+
+    def typical(self, mean: Array) -> Array:
+        return self.floor * Gamma().typical(mean)
+
+    def _curve(self, natural: Array) -> "_Curve":
+        shape, rate = shape_and_rate(natural)
+        return _Curve(shape, rate * self.floor)
+
+
+@dataclass(frozen=True)
+class _Curve:
+    """exp(shape y - rate e^y) on y >= 0."""
+
+    shape: Array
+    rate: Array
+
+    @property
+    def mode(self) -> Array:
+        return jnp.maximum(jnp.log(self.shape / self.rate), 0)
+
+    @property
+    def curvature(self) -> Array:
+        return jnp.maximum(self.shape, self.rate)
+
+    @property
+    def log_peak(self) -> Array:
+        return self.shape * self.mode - self.curvature
+
+    def reach(self, drop: float) -> tuple[Array, Array]:
+        """How far left and right of the mode the logarithm has fallen by at least `drop`, or y = 0 is met."""
+        ratio = drop / self.curvature
+        left = ratio + jnp.sqrt(2 * ratio)
+        return jnp.minimum(left, self.mode), jnp.minimum(
+            jnp.log1p(left), drop / (self.curvature - self.shape)
+        )
+
+    def quadrature(self) -> tuple[Array, Array]:
+        """Nodes on a new last axis, and the log mass of each relative to the peak."""
+        left, right = self.reach(30.0)
+        sides = jnp.stack([-left, right], -1)[..., None]
+        offsets = (sides * (_NODES + 1) / 2).reshape(*left.shape, -1)
+        widths = (jnp.abs(sides) * _WEIGHTS / 2).reshape(offsets.shape)
+        log_height = _log_height(self.shape[..., None], self.curvature[..., None], offsets)
+        return self.mode[..., None] + offsets, log_height + jnp.log(widths)
+
+    def propose(self, key: Key) -> tuple[Array, Array]:
+        """From an envelope that is flat as far as `reach(1)` and exponential beyond."""
+        left, right = self.reach(1.0)
+        side, position, height = noise.uniform(key, (3, *self.shape.shape))
+        width = jnp.where(side * (left + right) < left, -left, right)
+        position *= 1 + 1 / math.e
+        distance = jnp.where(position < 1, position, -jnp.log(jnp.abs(position - 1) + 1e-30))
+        log_envelope = jnp.where(position < 1, 0, -distance)
+        y = self.mode + width * distance
+        log_height = _log_height(self.shape, self.curvature, width * distance)
+        return y, (y < 0) | (jnp.log(height) + log_envelope > log_height)
+
+
+def _log_height(shape: Array, curvature: Array, offset: Array) -> Array:
+    return shape * offset - curvature * jnp.expm1(offset)

@@ -1,0 +1,75 @@
+"""Data parallelism: every device holds the whole model and takes a share of each batch."""
+
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from gammabm.errors import InputError
+
+Tree = TypeVar("Tree")
+
+
+class Devices:
+    """The devices that share a batch. With one, every method is the identity."""
+
+    def __init__(self, batch_size: int) -> None:
+        self.n_hosts = jax.process_count()
+        devices = jax.devices()
+        if self.n_hosts == 1:  # as many as divide the batch
+            devices = devices[: max(n for n in range(1, len(devices) + 1) if batch_size % n == 0)]
+        elif batch_size % len(devices):
+            raise InputError(
+                f"batch_size={batch_size} must be a multiple of the {len(devices)} devices in use"
+            )
+        self._mesh = Mesh(np.array(devices), ("rows",)) if len(devices) > 1 else None
+
+    def replicate(self, tree: Tree) -> Tree:
+        return jax.tree.map(lambda array: self._place(np.asarray(array), PartitionSpec()), tree)
+
+    def split(self, batches: np.ndarray) -> jax.Array:
+        """From this host's part of each batch, (batches, rows, columns), to the whole ones."""
+        return self._place(batches, PartitionSpec(None, "rows"))
+
+    def fetch(self, tree: Tree) -> Tree:
+        """As NumPy arrays, whole on every host."""
+        if self.n_hosts == 1:
+            return jax.device_get(tree)
+        from jax.experimental import multihost_utils
+
+        return multihost_utils.process_allgather(tree, tiled=True)
+
+    def _place(self, array: np.ndarray, split: PartitionSpec) -> jax.Array:
+        if self._mesh is None:
+            return jax.device_put(array)
+        return jax.make_array_from_process_local_data(NamedSharding(self._mesh, split), array)
+
+
+def gather(array: np.ndarray) -> np.ndarray:
+    """Each host's array, all of one shape, stacked. They travel as bytes, which keeps 64-bit values exact."""
+    if jax.process_count() == 1:
+        return array[None]
+    from jax.experimental import multihost_utils
+
+    stacked = multihost_utils.process_allgather(np.frombuffer(array.tobytes(), np.uint8))
+    return stacked.view(array.dtype).reshape(-1, *array.shape)
+
+
+def join(coordinator: str | None, n_hosts: int | None, host_id: int | None) -> bool:
+    """Connect to the other hosts, if there are any. Returns whether this is the one that writes results."""
+    if coordinator == "auto":
+        settings: dict[str, Any] = {}
+    elif coordinator is None and n_hosts is None and host_id is None:
+        return True
+    elif coordinator is None or n_hosts is None or host_id is None or host_id >= n_hosts:
+        raise InputError("several hosts need --coordinator HOST:PORT, --hosts N, and a --host-id below N")
+    else:  # Listen on the given address only, not on every interface.
+        settings = {"coordinator_address": coordinator, "coordinator_bind_address": coordinator}
+    try:
+        jax.distributed.initialize(
+            num_processes=n_hosts, process_id=host_id, heartbeat_timeout_seconds=30, **settings
+        )
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"could not join the other hosts: {error}") from None
+    return jax.process_index() == 0

@@ -1,0 +1,59 @@
+"""Fits an unrestricted machine by maximum pseudo-likelihood, which is consistent, concave and needs no Z."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jax import Array
+from scipy.optimize import Bounds, minimize
+
+from gammabm.errors import TrainingError
+from gammabm.models.blocks import jit
+from gammabm.models.units import Units
+from gammabm.models.unrestricted import Unrestricted
+
+
+def fit(units: Units, values: np.ndarray, signs: Sequence[int], n_iter: int) -> Unrestricted:
+    """`signs` gives for each statistic the sign that its couplings and biases must have, or 0 for any.
+
+    Call with 64-bit floats enabled.
+    """
+    x = np.asarray(units.statistics(jax.device_put(values)))
+    n_rows, n_units = values.shape
+    first, second = np.triu_indices(n_units, 1)
+    # The optimiser sees each parameter times the size of what it multiplies, so units do not matter.
+    size = np.sqrt((x**2).mean(0)).reshape(-1, n_units).clip(1e-3)
+    scale = np.concatenate([size[:, first] * size[:, second], size], 1)
+
+    def machine(flat: np.ndarray) -> Unrestricted:
+        pairs, biases = np.split(flat.reshape(scale.shape) / scale, [len(first)], 1)
+        couplings = np.zeros((len(size), n_units, n_units))
+        couplings[:, first, second] = couplings[:, second, first] = pairs
+        return Unrestricted(units, jax.device_put(couplings), jax.device_put(biases))
+
+    block = min(1 << (n_rows - 1).bit_length(), max(1, 2**14 // n_units))
+    padded = np.arange(-(-n_rows // block) * block).reshape(-1, block)
+    blocks = [(x[rows % n_rows], (rows < n_rows) / n_rows) for rows in padded]
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        current = machine(flat)
+        parts = jax.device_get([_value_and_gradient(current, *part) for part in blocks])
+        value, gradient = jax.tree.map(lambda *terms: sum(terms), *parts)
+        pairs = gradient.couplings[:, first, second] + gradient.couplings[:, second, first]
+        return -value, -(np.concatenate([pairs, gradient.biases], 1) / scale).ravel()
+
+    sign = np.broadcast_to(np.array(signs)[:, None], scale.shape).ravel()
+    margin = np.broadcast_to(1e-6 * (np.arange(scale.shape[1]) >= len(first)), scale.shape).ravel()
+    bounds = Bounds(np.where(sign > 0, margin, -np.inf), np.where(sign < 0, -margin, np.inf))
+    start = sign * (margin > 0).astype(float)
+    result = minimize(
+        loss, start, jac=True, bounds=bounds, options={"maxiter": n_iter, "ftol": 1e-12, "maxcor": 30}
+    )
+    if not np.isfinite(result.fun):
+        raise TrainingError("the pseudo-likelihood is not finite; look for extreme values in the data")
+    return machine(result.x)
+
+
+@jit
+def _value_and_gradient(machine: Unrestricted, x: Array, row_weights: Array) -> tuple[Array, Unrestricted]:
+    return row_weights @ machine.log_pseudo_likelihood(x), machine.pseudo_likelihood_gradient(x, row_weights)
