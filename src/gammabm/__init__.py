@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gammabm.audio.codes import Codes as Codes
     from gammabm.audio.model import AudioModel as AudioModel
     from gammabm.errors import InputError as InputError
     from gammabm.errors import TrainingError as TrainingError
@@ -19,13 +18,14 @@ if TYPE_CHECKING:
     from gammabm.estimators.unrestricted import BoltzmannMachine as BoltzmannMachine
     from gammabm.estimators.unrestricted import GammaBoltzmannMachine as GammaBoltzmannMachine
     from gammabm.loading import load as load
+    from gammabm.storage.codes import Codes as Codes
 
 _MODULES = {
     "AudioModel": "audio.model",
     "Autoencoder": "estimators.autoencoder",
     "BernoulliRBM": "estimators.rbm",
     "BoltzmannMachine": "estimators.unrestricted",
-    "Codes": "audio.codes",
+    "Codes": "storage.codes",
     "GammaBoltzmannMachine": "estimators.unrestricted",
     "GammaGammaRBM": "estimators.rbm",
     "GammaRBM": "estimators.rbm",

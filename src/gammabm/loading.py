@@ -4,14 +4,13 @@ from typing import Any
 
 from gammabm.storage import container, machines, models
 from gammabm.storage.atomic import PathLike
+from gammabm.storage.codes import Codes
 
 
 def load(path: PathLike) -> Any:
     """An `AudioModel`, a fitted estimator or `Codes`. Only a table model imports scikit-learn."""
     file_type = container.type_of(path)
     if file_type == "codes":
-        from gammabm.audio.codes import Codes
-
         return Codes.load(path)
     if file_type == "machine":
         from gammabm.estimators.unrestricted import BoltzmannMachine, GammaBoltzmannMachine

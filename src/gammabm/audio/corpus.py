@@ -1,16 +1,13 @@
 """From recordings to training rows on disk."""
 
-import os
 import tempfile
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import FileIO
-from itertools import islice
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -18,10 +15,9 @@ from gammabm.audio import files
 from gammabm.audio.front_end import FrontEnd, rms
 from gammabm.audio.sound import Sound
 from gammabm.errors import InputError
+from gammabm.models.blocks import in_threads
 from gammabm.training.rows import FileRows
 
-T = TypeVar("T")
-R = TypeVar("R")
 OnError = Callable[[InputError], None]
 
 _SUSTAINED_SECONDS = 0.2
@@ -74,7 +70,7 @@ def prepared(
     """Decode on all cores into a temporary file of rows without silence. Each channel counts on its own."""
     with _scratch() as store:
         n_rows, n_frames, used = 0, 0, []
-        for index, result in enumerate(_in_threads(lambda path: _spool(path, front_end), paths)):
+        for index, result in enumerate(in_threads(lambda path: _spool(path, front_end), paths)):
             if isinstance(result, InputError):
                 on_error(result)
             else:
@@ -112,16 +108,6 @@ def _spool(path: Path, front_end: FrontEnd) -> tuple[Iterator[np.ndarray], int] 
                 yield rows.reshape(-1, front_end.n_columns)[order]
 
     return sounding(), sum(level.size for level in levels)
-
-
-def _in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """An ordered map that runs only a little ahead of its consumer."""
-    workers, remaining = os.cpu_count() or 1, iter(items)
-    with ThreadPoolExecutor(workers) as pool:
-        running = deque(pool.submit(function, item) for item in islice(remaining, workers + 1))
-        while running:
-            yield running.popleft().result()
-            running.extend(pool.submit(function, item) for item in islice(remaining, 1))
 
 
 def _scratch() -> FileIO:

@@ -84,8 +84,7 @@ def spectral_errors(original: np.ndarray, rebuilt: np.ndarray) -> dict[str, np.n
     }
 
 
-def trial(path: Path, front_end: FrontEnd, change: Change) -> Trial:
-    reference, rate = files.read(path)
+def trial(name: str, reference: np.ndarray, rate: int, front_end: FrontEnd, change: Change) -> Trial:
     sound = Sound(rate, len(reference), [reference])
     segments, errors = front_end.segments(sound), []
 
@@ -99,15 +98,15 @@ def trial(path: Path, front_end: FrontEnd, change: Change) -> Trial:
     except InputError:  # the output is not finite, which is a result and no fault of the file
         worst = dict.fromkeys(("mse_amp", "mse_log"), np.inf)
         failed = dict.fromkeys(worst, "not finite")
-        return Trial(str(path), reference, np.full_like(reference, np.nan), rate, Scores(worst, {}, failed))
+        return Trial(name, reference, np.full_like(reference, np.nan), rate, Scores(worst, {}, failed))
     values = {name: float(np.concatenate([e[name] for e in errors], 1).mean()) for name in errors[0]}
-    return Trial(str(path), reference, output, rate, Scores(values))
+    return Trial(name, reference, output, rate, Scores(values))
 
 
 def trials(paths: Iterable[Path], front_end: FrontEnd, change: Change, on_error: OnError) -> Iterator[Trial]:
     for path in paths:
         try:
-            yield trial(path, front_end, change)
+            yield trial(str(path), *files.read(path), front_end, change)
         except InputError as error:
             on_error(error)
 

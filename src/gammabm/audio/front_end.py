@@ -107,6 +107,11 @@ class FrontEnd(options.Options, frozen=True, kw_only=True):
             return bands
         return bands @ (self.filters() / self.filters().sum(1, keepdims=True)).T
 
+    def importance(self) -> np.ndarray:
+        """Of each column to a listener: how much of the ERB scale it covers. Mel bands all cover as much."""
+        bands = np.ones(self.n_mels) if self.n_mels else 229 / (229 + self.frequencies)
+        return np.tile(bands, 2 * self.context + 1).astype(np.float32)
+
     def filters(self) -> np.ndarray:
         return _mel_filters(self.sample_rate, self.n_fft, self.n_bands)
 

@@ -8,7 +8,37 @@ from pathlib import Path
 from gammabm.errors import InputError
 
 AUDIO_SUFFIXES = frozenset(
-    [".wav", ".wave", ".w64", ".rf64", ".bwf", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".mp2", ".m4a", ".m4b", ".mp4", ".aac", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf", ".sph", ".nist", ".wv", ".wma", ".webm", ".mka", ".amr", ".ape"]
+    [
+        ".wav",
+        ".wave",
+        ".w64",
+        ".rf64",
+        ".bwf",
+        ".flac",
+        ".ogg",
+        ".oga",
+        ".opus",
+        ".mp3",
+        ".mp2",
+        ".m4a",
+        ".m4b",
+        ".mp4",
+        ".aac",
+        ".aif",
+        ".aiff",
+        ".aifc",
+        ".au",
+        ".snd",
+        ".caf",
+        ".sph",
+        ".nist",
+        ".wv",
+        ".wma",
+        ".webm",
+        ".mka",
+        ".amr",
+        ".ape",
+    ]
 )
 
 Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -62,9 +92,8 @@ def _search(path: Path, suffixes: frozenset[str], skip: Path | None) -> list[Sou
         file for file in _walk(path, {skip.resolve()} if skip else set()) if file.suffix.lower() in suffixes
     ]
     if not files:
-        raise InputError(
-            f"{path}: this folder holds no {'audio' if suffixes is AUDIO_SUFFIXES else 'code'} files"
-        )
+        wanted = "audio" if suffixes is AUDIO_SUFFIXES else " or ".join(suffixes)
+        raise InputError(f"{path}: this folder holds no {wanted} files")
     return [Source(file, file.relative_to(path)) for file in files]
 
 

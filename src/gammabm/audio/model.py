@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gammabm import options
-from gammabm.audio import evaluation, files, inputs, training
+from gammabm.audio import coding, evaluation, files, inputs, training
 from gammabm.audio.corpus import OnError
 from gammabm.audio.evaluation import Evaluation
 from gammabm.audio.front_end import FrontEnd
@@ -21,6 +21,7 @@ from gammabm.inference import binary_codes
 from gammabm.models.model import Model
 from gammabm.storage import models
 from gammabm.storage.atomic import PathLike
+from gammabm.storage.codes import Codes
 
 DATA = Path(__file__).parent.parent / "data"
 PACKAGED = {"speech": DATA / "speech.safetensors", "generative": DATA / "speech-generative.safetensors"}
@@ -88,6 +89,22 @@ class AudioModel:
             )
         return sound
 
+    def encode(self, waveform: ArrayLike, sr: int, *, binary: bool = False, phase: bool = True) -> Codes:
+        """Without `phase`, only the codes and gains are kept, and decoding has to estimate a phase."""
+        return coding.encode(self.model, self.front_end, from_array(waveform, sr), binary, phase)
+
+    def encode_file(self, source: PathLike, *, binary: bool = False, phase: bool = True) -> Codes:
+        with files.opened(source) as sound:
+            return coding.encode(self.model, self.front_end, sound, binary, phase)
+
+    def decode(self, codes: Codes) -> np.ndarray:
+        """The waveform, at `codes.header.sample_rate`: (samples,) for one channel, else (channels, samples)."""
+        out = coding.decode(self.model, self.front_end, codes).whole()
+        return out[0] if len(out) == 1 else out
+
+    def decode_to_file(self, codes: Codes, target: PathLike) -> None:
+        files.write(target, coding.decode(self.model, self.front_end, codes))
+
     def evaluate(
         self, recordings: inputs.Inputs, *, binary: bool = False, on_error: OnError = training.stop
     ) -> Evaluation:
@@ -100,7 +117,7 @@ class AudioModel:
         """The function from magnitudes, (channels, frames, bins), to their reconstruction."""
         if not binary:
             return through_rows(self.front_end, self.model.reconstruct)
-        find = binary_codes.encoder(self.model)
+        find = coding.binary_encoder(self.model, self.front_end)
         return through_rows(self.front_end, lambda rows: binary_codes.decode(self.model, find(rows)))
 
     def __repr__(self) -> str:

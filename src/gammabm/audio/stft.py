@@ -42,12 +42,22 @@ class Stft:
         """(channels, samples) -> complex (channels, frames, bins)."""
         length = samples.shape[1]
         padded = np.pad(samples, [(0, 0), (self.lead, self.n_frames(length) * self.hop_length - length)])
-        frames = sliding_window_view(padded, self.n_fft, 1)[:, :: self.hop_length]
-        # NumPy stays in float32 only when given a scale factor, so one is applied and taken back.
-        return np.fft.rfft(frames * (self.analysis_window * self.n_fft), norm="forward")
+        return self._analyse(padded)
 
     def inverse(self, spectrum: np.ndarray, length: int) -> np.ndarray:
         """The signal whose transform is nearest to `spectrum`."""
+        return self._overlap_add(spectrum)[:, self.lead : self.lead + length]
+
+    def project(self, spectrum: np.ndarray) -> np.ndarray:
+        """The same frames of the transform of the inverse."""
+        return self._analyse(self._overlap_add(spectrum))[:, : spectrum.shape[1]]
+
+    def _analyse(self, samples: np.ndarray) -> np.ndarray:
+        frames = sliding_window_view(samples, self.n_fft, 1)[:, :: self.hop_length]
+        # NumPy stays in float32 only when given a scale factor, so one is applied and taken back.
+        return np.fft.rfft(frames * (self.analysis_window * self.n_fft), norm="forward")
+
+    def _overlap_add(self, spectrum: np.ndarray) -> np.ndarray:
         frames = np.fft.irfft(spectrum, self.n_fft)
         frames *= self.synthesis_window
         channels, count, hop = *frames.shape[:2], self.hop_length
@@ -55,4 +65,4 @@ class Stft:
         for shift, start in enumerate(range(0, self.n_fft, hop)):
             part = frames[..., start : start + hop]
             out[:, shift : shift + count, : part.shape[2]] += part
-        return out.reshape(channels, -1)[:, self.lead : self.lead + length]
+        return out.reshape(channels, -1)

@@ -67,7 +67,7 @@ def train(
             f"{len(data.paths)} files at {front.sample_rate} Hz: kept {kept:,} of {data.n_frames:,} frames "
             f"({kept / data.n_frames:.0%}); the rest is silence"
         )
-        run = Run(data.rows, structure, schedule, identity=repr(front))
+        run = Run(data.rows, structure, schedule, repr(front), tuple(front.importance().tolist()))
         if checkpoint and resume:
             checkpoints.resume(checkpoint, run)
             log.info(f"resuming at step {run.position:,} of {run.n_steps:,}")

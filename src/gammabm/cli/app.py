@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gammabm.cli import console, info, reconstruct, runtime, train
+from gammabm.cli import codes, console, info, paper, reconstruct, runtime, train
 from gammabm.errors import InputError, TrainingError
 
 app = typer.Typer(
@@ -15,8 +15,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (reconstruct.demo, train.train, reconstruct.reconstruct, reconstruct.evaluate, info.info):
+for command in (
+    reconstruct.demo,
+    train.train,
+    reconstruct.reconstruct,
+    reconstruct.evaluate,
+    codes.encode,
+    codes.decode,
+    info.info,
+    paper.reproduce,
+):
     app.command()(command)
+app.add_typer(paper.listen, name="listen")
 
 
 def _show_version(wanted: bool) -> None:

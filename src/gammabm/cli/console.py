@@ -3,8 +3,10 @@
 import json
 import math
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import typer
@@ -48,14 +50,19 @@ def print_json(value: Any) -> None:
 
 @contextmanager
 def progress() -> Iterator[Callable[[str, int, int], None]]:
-    """Gives a function of (task, done, total): a bar for each task, or in a log, a line for each quarter."""
+    """Gives a function of (task, done, total): a bar for each task, or in a log, an occasional line."""
     if not sys.stderr.isatty():
-        quarters: dict[str, int] = {}
+        starts: dict[str, tuple[float, int]] = {}
+        last = time.monotonic()
 
         def log(task: str, done: int, total: int) -> None:
-            if total > 1 and (quarter := 4 * done // total) > quarters.get(task, 0):
-                quarters[task] = quarter
-                note(f"{task}: {done / total:.0%}")
+            nonlocal last
+            now = time.monotonic()
+            since, first = starts.setdefault(task, (now, done))
+            if first < done < total and now - last > max(2, (now - since) / 10):
+                left = timedelta(seconds=round((now - since) * (total - done) / (done - first)))
+                note(f"{task}: {done / total:.0%}, about {left} left")
+                last = now
 
         yield log
         return

@@ -54,4 +54,21 @@ def _checkpoint(file: Path) -> dict[str, Any]:
     return dict(zip(("step", "n_steps"), checkpoints.progress(file), strict=True))
 
 
-_DESCRIBERS = {"model": _model, "checkpoint": _checkpoint}
+def _codes(file: Path) -> dict[str, Any]:
+    import msgspec
+
+    from gammabm.storage.codes import Codes
+
+    codes = Codes.load(file)
+    seconds = codes.header.length / codes.header.sample_rate
+    return {
+        **msgspec.structs.asdict(codes.header),
+        "seconds": seconds,
+        "frames": codes.gain.shape[1],
+        "binary": codes.binary,
+        "bits_per_second": round(8 * file.stat().st_size / seconds),
+        **{f"bits_per_second_{name}": round(rate) for name, rate in codes.bit_rates().items()},
+    }
+
+
+_DESCRIBERS = {"codes": _codes, "model": _model, "checkpoint": _checkpoint}

@@ -5,28 +5,85 @@ from functools import partial
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from gammabm.models.blocks import jit, map_rows
 from gammabm.models.model import Model, Network
 from gammabm.models.units import NonzeroBernoulli
 
-Encoder = Callable[[np.ndarray], np.ndarray]
+LOUDNESS_POWER = 0.6
+"""An error in the logarithm of a magnitude is heard about in proportion to this power of the magnitude."""
+
+_VISITS = 1600
+"""The search offers this many flips to a row, but at least two sweeps and at most four."""
 
 
-def encoder(model: Model, search: bool | None = None) -> Encoder:
-    """The function from rows to boolean codes. By default it searches, except for the paper's recipe."""
+def encoder(model: Model, importance: np.ndarray | None) -> Callable[[np.ndarray], np.ndarray]:
+    """The function from rows to boolean codes: searched with this `importance` of each column, or thresholded."""
     model.rbm_architecture("a binary code", binary_hidden=True)
-    return partial(map_rows, partial(_threshold, model.network))
+    if importance is None:
+        return partial(map_rows, partial(_threshold, model.network))
+    sweeps = min(4, max(2, _VISITS // model.structure.n_components))
+    return partial(map_rows, partial(_search, model.network, importance, sweeps), size=128, threads=True)
 
 
 def decode(model: Model, bits: np.ndarray) -> np.ndarray:
-    return model.decode(bits.astype(np.float32))
+    return map_rows(partial(_decode, model.network), bits)
 
 
-@jit
-def _threshold(network: Network, x: Array) -> Array:
+def threshold(network: Network, x: Array) -> Array:
     on = network.encode(x)
     if isinstance(network.rbm().hidden, NonzeroBernoulli):
         return (on > 0.5) | (jnp.arange(on.shape[-1]) == on.argmax(-1, keepdims=True))
     return on > 0.5
+
+
+def distortion(x: Array, rebuilt: Array, importance: Array) -> Array:
+    """For each row, the weighted mean of r + 1/r - 2 over the ratios r: near 1 that is log(r)², with no log."""
+    over, under = _error_weights(x, importance)
+    return (over * rebuilt + under / rebuilt).sum(-1) - 2
+
+
+def search(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
+    """From the thresholded posterior, visit each unit in turn and flip it if that lowers the distortion.
+
+    A flip changes the visible natural parameters by one column of the weights, so trying it needs no product.
+    """
+    rbm = network.part("binary").rbm()
+    over, under = _error_weights(x, importance)
+    columns = jnp.pad(rbm.weights.T, [(0, 0), (0, len(rbm.visible_bias) - len(rbm.weights))])
+
+    def cost(natural: Array) -> Array:
+        rebuilt = network.scaling.restore(rbm.visible.values(rbm.visible.mean(natural)))
+        # A negative magnitude, or the NaN of an all-off state, is never an improvement.
+        return jnp.where(rebuilt > 0, over * rebuilt + under / rebuilt, 1e6).sum(-1)
+
+    def visit(state: tuple[Array, Array], unit: tuple[Array, Array]) -> tuple[tuple[Array, Array], Array]:
+        (natural, best), (column, on) = state, unit
+        step = 1 - 2 * on
+        tried = cost(natural + step[:, None] * column)
+        step = jnp.where(tried < best, step, 0)
+        return (natural + step[:, None] * column, jnp.minimum(tried, best)), on + step
+
+    def sweep(_: Array, units: Array) -> Array:
+        natural = rbm.visible_natural(units.T)
+        return lax.scan(visit, (natural, cost(natural)), (columns, units))[1]
+
+    start = threshold(network, x)
+    found = lax.fori_loop(0, sweeps, sweep, start.astype(x.dtype).T).T > 0
+    allowed = found.any(-1, keepdims=True) | (not isinstance(rbm.hidden, NonzeroBernoulli))
+    return jnp.where(allowed, found, start)
+
+
+def _error_weights(x: Array, importance: Array) -> tuple[Array, Array]:
+    weights = importance * x**LOUDNESS_POWER
+    weights /= weights.sum(-1, keepdims=True)
+    return weights / x, weights * x
+
+
+_threshold, _search = jit(threshold), jit(search)
+
+
+@jit
+def _decode(network: Network, bits: Array) -> Array:
+    return network.part("binary").decode(bits.astype(jnp.float32))

@@ -1,6 +1,6 @@
 """A trained model, in the units of its training data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import jax
@@ -28,6 +28,16 @@ class Network:
     def architecture(self) -> Architecture:
         return architecture(self.structure)
 
+    def part(self, name: str) -> "Network":
+        """The copy of the parameters that was trained apart under `name`, or if there is none, the network."""
+        copy = {
+            key.removeprefix(f"{name}."): p for key, p in self.params.items() if key.startswith(f"{name}.")
+        }
+        return replace(self, params=copy) if copy else self
+
+    def with_copy(self, name: str) -> Params:
+        return self.params | {f"{name}.{key}": p for key, p in self.params.items()}
+
     def rbm(self) -> RBM:
         found = self.architecture
         assert isinstance(found, RBMArchitecture), "`Model.rbm_architecture` refuses other kinds first"
@@ -37,7 +47,7 @@ class Network:
         return self.architecture.encode(self.params, self.scaling.normalise(x))
 
     def decode(self, codes: Array) -> Array:
-        return self.scaling.restore(self.architecture.decode(self.params, codes))
+        return self.scaling.restore(self.architecture.decode(self.part("decoder").params, codes))
 
     def reconstruct(self, x: Array) -> Array:
         return self.decode(self.encode(x))

@@ -50,12 +50,12 @@ def load(path: PathLike) -> ModelFile:
     with container.reading(path, "model") as (fields, tensors):
         header = msgspec.convert(fields, _Header)
         structure = options.parse(Structure, header.structure)
-        _check(structure, tensors, header.columns)
+        schedule = options.parse(Schedule, header.schedule)
+        _check(structure, schedule, tensors, header.columns)
         arrays = jax.device_put(tensors)
         scaling = Scaling(
             architecture(structure).domain, *(arrays.pop(f"scaling.{name}") for name in _SCALING)
         )
-        schedule = options.parse(Schedule, header.schedule)
         model = Model(Network(structure, arrays, scaling), schedule, header.n_rows, header.n_steps)
         return ModelFile(model, header.front_end, header.columns)
 
@@ -70,7 +70,9 @@ def _tensors(model: Model) -> container.Tensors:
     return {name: np.asarray(array) for name, array in (model.network.params | scaling).items()}
 
 
-def _check(structure: Structure, tensors: container.Tensors, columns: list[str] | None) -> None:
+def _check(
+    structure: Structure, schedule: Schedule, tensors: container.Tensors, columns: list[str] | None
+) -> None:
     n_columns = tensors["scaling.scale"].size if "scaling.scale" in tensors else 0
     stored = sum(tensor.size for tensor in tensors.values())
     if (
@@ -80,9 +82,9 @@ def _check(structure: Structure, tensors: container.Tensors, columns: list[str] 
     ):
         raise InputError("the file is damaged: its header does not fit its arrays")
     template = architecture(structure).initialise(np.random.default_rng(0), np.ones((1, n_columns)))
-    expected = {name: p.shape for name, p in template.items()} | {
-        f"scaling.{n}": (n_columns,) for n in _SCALING
-    }
+    copies = [""] + ["decoder."] * schedule.finetune + ["binary."] * schedule.binary
+    expected = {prefix + name: p.shape for prefix in copies for name, p in template.items()}
+    expected |= {f"scaling.{name}": (n_columns,) for name in _SCALING}
     if {name: tensor.shape for name, tensor in tensors.items()} != expected:
         raise InputError("the file is damaged: its arrays are not those of its kind of model")
     if not all(tensor.dtype == np.float32 and np.isfinite(tensor).all() for tensor in tensors.values()):

@@ -24,7 +24,7 @@ _RECIPES: dict[str, dict[str, dict[str, Any]]] = {
         "gauss-amp": {},
         "bernoulli": {"normalisation": "max"},
         "ae": _BASELINE,
-        "vae": _BASELINE,
+        "vae": _BASELINE | {"decoder_variance": 0.1},
     },
     "default": {
         "gamma": _ANNEALED | _ADAPTIVE | {"learning_rate": 0.1},
@@ -45,6 +45,7 @@ _KINDS_OF_OPTION = {
     **dict.fromkeys(("depth", "enhanced"), ("ae", "vae")),
     "decoder_variance": ("vae",),
     "parametrisation": ("gamma", "gamma-gamma"),
+    "finetune": ("gamma", "gamma-balanced", "gamma-gamma", "gauss-log"),
     "binary": ("gamma", "gamma-balanced", "gauss-log"),
 }
 

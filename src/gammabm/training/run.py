@@ -28,7 +28,14 @@ _normalise = jax.jit(Scaling.normalise)
 class Run:
     """Iterate to train; between blocks, `model`, `snapshot` and `position` are current."""
 
-    def __init__(self, rows: Rows, structure: Structure, schedule: Schedule, identity: str = "") -> None:
+    def __init__(
+        self,
+        rows: Rows,
+        structure: Structure,
+        schedule: Schedule,
+        identity: str = "",
+        importance: tuple[float, ...] | None = None,
+    ) -> None:
         """`rows` are this host's share. `identity` names whatever else a checkpoint must agree on."""
         check_size(structure, schedule, rows.shape[1])
         self.schedule = schedule
@@ -40,7 +47,7 @@ class Run:
         self.n_rows = int(shares.sum())
         self._sample = np.concatenate(gather(self._shuffled.slice(0, _SAMPLE_ROWS // len(shares))))
         # An epoch lasts until the host with most rows has been through them.
-        self._stages = stages.plan(structure, schedule, int(shares.max()) * len(shares))
+        self._stages = stages.plan(structure, schedule, int(shares.max()) * len(shares), importance)
         self.n_steps = sum(stage.n_steps for stage in self._stages)
         self.fingerprint = hashlib.sha256(
             msgspec.json.encode([structure, schedule, identity])

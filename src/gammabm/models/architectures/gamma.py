@@ -30,8 +30,9 @@ class GammaBernoulli(RBMArchitecture):
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
         # Every weight lowers every logit, so weights near softplus(0) would switch all units off for good.
+        # The wide spread makes the units differ from the start, which the paper's small rate is slow to do.
         n_columns, n_hidden = rows.shape[1], self.structure.n_components
-        weights = rng.normal(-4, 0.1, (2, n_columns, n_hidden)) - max(0, math.log(n_columns / 129))
+        weights = rng.normal(-5, 1, (2, n_columns, n_hidden)) - max(0, math.log(n_columns / 129))
         weights[0] -= np.log(np.maximum(rows.mean(0), 1))[:, None]
         biases = [name for name in "cd" if name in self.structure.biases]
         return {"weights": weights} | {name: np.zeros(n_hidden) for name in biases}

@@ -41,9 +41,11 @@ class TruncatedGamma(Units):
         return (curve.log_peak + jax.nn.logsumexp(curve.quadrature()[1], -1)).sum(-1)
 
     def mean(self, natural: Array) -> Array:
-        def untruncated() -> Array:
+        def far_above_floor() -> Array:
+            # Take away the mass below the floor, where y is exponential with mean -1 / shape.
             values, logs = jnp.split(Gamma().mean(natural), 2, -1)
-            return jnp.concatenate([values, logs - math.log(self.floor)], -1)
+            logs += jnp.exp(log_below) / curve.shape - math.log(self.floor)
+            return jnp.concatenate([values, logs], -1) / jnp.tile(-jnp.expm1(log_below), 2)
 
         def by_quadrature() -> Array:
             y, log_mass = curve.quadrature()
@@ -51,10 +53,10 @@ class TruncatedGamma(Units):
             return jnp.concatenate([self.floor * (mass * jnp.exp(y)).sum(-1), (mass * y).sum(-1)], -1)
 
         curve = self._curve(natural)
-        log_mass_below = curve.shape * jnp.log(curve.rate) - gammaln(curve.shape + 1)  # an upper bound
-        return lax.cond(
-            log_mass_below.max() < math.log(jnp.finfo(natural.dtype).eps), untruncated, by_quadrature
-        )
+        # Both hold to first order in floor * rate, which at the paper's floor is below the rounding error.
+        log_below = curve.shape * jnp.log(curve.rate) - gammaln(curve.shape + 1)
+        exact = (jnp.exp(log_below) * curve.rate < jnp.finfo(natural.dtype).eps) & (log_below < -0.05)
+        return lax.cond(exact.all(), far_above_floor, by_quadrature)
 
     def sample(self, key: Key, natural: Array) -> Array:
         curve = self._curve(natural)

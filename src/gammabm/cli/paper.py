@@ -1,0 +1,129 @@
+"""gammabm reproduce and listen"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from gammabm.cli import console
+from gammabm.cli.arguments import Force, Json
+from gammabm.errors import InputError
+
+if TYPE_CHECKING:
+    from gammabm.paper.ratings import Ratings
+
+listen = Typer(help="Make a blind listening test, and score its ratings.", no_args_is_help=True)
+
+
+def reproduce(
+    train: Annotated[str, Option(metavar="DIR", help="Training recordings.")],
+    test: Annotated[str, Option(metavar="DIR", help="Test recordings.")],
+    output: Annotated[Path, Option("--output", "-o", help="The folder for the runs and the report.")],
+    many_train: Annotated[str | None, Option(metavar="DIR", help="Many speakers, for Table IV.")] = None,
+    many_test: Annotated[str | None, Option(metavar="DIR", help="Other speakers, for Table IV.")] = None,
+    quick: Annotated[bool, Option("--quick", help="Run every part, much reduced.")] = False,
+    only: Annotated[
+        list[str] | None, Option(help='A part such as "Table I" or "Fig. 4"; repeatable.')
+    ] = None,
+    heavy_epochs: Annotated[
+        int | None, Option(min=1, help="Epochs for 3,200 units and for many speakers. Default: 100.")
+    ] = None,
+    key: Annotated[Path | None, Option(help="The key of a listening test, for Table V.")] = None,
+    ratings: Annotated[list[str] | None, Option(help="Its rating files, or a folder of them.")] = None,
+    force: Force = False,
+) -> None:
+    """Redo the paper's tables and figures on a corpus. Run it again to go on after an interruption.
+
+    Example: gammabm reproduce --train train/ --test test/ -o paper/ --quick
+    """
+    from gammabm.audio import files, inputs, metrics
+    from gammabm.cli import outputs
+    from gammabm.paper import baselines, design
+    from gammabm.paper.lab import Split
+    from gammabm.paper.reproduce import reproduce as run
+    from gammabm.paper.reproduce import select
+
+    if bool(many_train) != bool(many_test) or bool(key) != bool(ratings):
+        raise InputError("--many-train goes with --many-test, and --key with --ratings")
+    chosen = design.QUICK if quick else design.Design()
+    chosen = replace(chosen, heavy_epochs=heavy_epochs or chosen.heavy_epochs)
+    parts = select(chosen, only or [])
+    folders = {"main": (train, test)} | (
+        {"many": (many_train, many_test)} if many_train and many_test else {}
+    )
+    splits = {
+        name: Split(*([source.path for source in inputs.find(folder, skip=output)] for folder in pair))
+        for name, pair in folders.items()
+    }
+    recordings = [path for split in splits.values() for path in split.train + split.test]
+    outputs.check([output / "results.json", output / "report.html"], recordings, force)
+    with console.collecting_failures() as fail:  # now, and not hours into the runs
+        for path in recordings:
+            try:
+                files.read(path)
+            except InputError as error:
+                fail(error)
+    for present, hint in (
+        (metrics.has_pesq(), metrics.PESQ_HINT),
+        (baselines.has_world(), baselines.WORLD_HINT),
+    ):
+        if not present:
+            console.note(hint)
+    with console.progress() as update:
+        run(splits, output, chosen, parts, _read_ratings(key, ratings) if key and ratings else None, update)
+    print(console.printable(str(output / "report.html")))
+
+
+@listen.command()
+def make(
+    folders: Annotated[
+        list[Path], Argument(metavar="FOLDER...", help="One for each system, with the same file names.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The folder for site/ and key.json.")],
+    force: Force = False,
+) -> None:
+    """Write the test to site/, to publish, and its key to key.json, to keep.
+
+    Example: gammabm listen make original/ gamma/ gauss-log/ world/ -o test/
+    """
+    from gammabm.cli import outputs
+    from gammabm.paper import listening
+
+    systems = {folder.resolve().name: folder for folder in folders}
+    if len(systems) < max(2, len(folders)):
+        raise InputError("give two or more folders with different names; each name labels a system")
+    recordings = listening.shared_recordings(systems)
+    page, key = output / "site" / "index.html", output / "key.json"
+    outputs.check(
+        [page, key], [path for versions in recordings.values() for path in versions.values()], force
+    )
+    listening.make(recordings, page.parent, key)
+    console.note(f"give listeners the folder {page.parent}, and keep {key} to yourself")
+    print(console.printable(str(page)))
+
+
+@listen.command()
+def score(
+    ratings: Annotated[list[str], Argument(metavar="RATINGS...", help="Rating files, or a folder of them.")],
+    key: Annotated[Path, Option(help="The test's key.json.")],
+    json: Json = False,
+) -> None:
+    """Mean opinion scores, with 95% intervals.
+
+    Example: gammabm listen score ratings/ --key test/key.json
+    """
+    read = _read_ratings(key, ratings)
+    scores, count = {system: read.mos(system) for system in read.systems}, len(read.sheets)
+    if json:
+        console.print_json({s: {"mos": m, "interval": i, "listeners": count} for s, (m, i) in scores.items()})
+    else:
+        rows = [[s, f"{m:.3f}", f"{i:.3f}" if count > 1 else "-", str(count)] for s, (m, i) in scores.items()]
+        console.print_table([["system", "MOS", "±95%", "listeners"], *rows])
+
+
+def _read_ratings(key: Path, names: list[str]) -> "Ratings":
+    from gammabm.audio import inputs
+    from gammabm.paper.ratings import Ratings
+
+    return Ratings.read(key, [source.path for source in inputs.find(names, frozenset({".json"}))])

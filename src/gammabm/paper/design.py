@@ -1,0 +1,59 @@
+"""The models that the paper's experiments compare, at full or reduced size."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gammabm.paper.lab import Spec
+
+RBMS = {"gamma": "gamma-RBM", "gauss-log": "Gauss-RBM (log)", "gauss-amp": "Gauss-RBM (amp)"}
+
+
+@dataclass(frozen=True)
+class Design:
+    """The defaults are the paper's. `heavy_epochs` is for the largest models and the many-speaker corpus."""
+
+    headline: int = 800
+    sizes: tuple[int, ...] = (100, 200, 400, 800, 1600, 3200)
+    small_sizes: tuple[int, ...] = (50, 100, 200, 400, 800)
+    depths: tuple[int, ...] = (1, 2, 3, 4, 5)
+    ts: tuple[float, ...] = (0.1, 0.3, 0.5, 0.7, 0.9)
+    epochs: int = 100
+    heavy_epochs: int = 100
+    max_files: tuple[int, int] | None = None
+    """Of training and test recordings."""
+
+    @property
+    def reduced(self) -> bool:
+        return self.max_files is not None
+
+    def rbm(self, kind: str = "gamma", size: int | None = None, **options: Any) -> Spec:
+        size = size or self.headline
+        epochs = self.heavy_epochs if size >= 3200 else self.epochs
+        return Spec().but(kind=kind, n_components=size, n_iter=epochs).but(**options)
+
+    def many(self, spec: Spec) -> Spec:
+        epochs = dict(spec.options)["n_iter"]
+        return replace(spec.but(n_iter=epochs and self.heavy_epochs), corpus="many")
+
+    def default(self, spec: Spec) -> Spec:
+        """With the default recipe, which picks its own length."""
+        return spec.but(recipe="default", n_iter=self.epochs if self.reduced else None)
+
+    def network(self, kind: str, depth: int, enhanced: bool) -> Spec:
+        return Spec().but(kind=kind, depth=depth, enhanced=enhanced, n_iter=self.epochs)
+
+
+QUICK = Design(
+    headline=200,
+    sizes=(100, 200),
+    small_sizes=(100,),
+    depths=(1, 2),
+    ts=(0.1, 0.9),
+    epochs=4,
+    heavy_epochs=2,
+    max_files=(24, 5),
+)
+
+
+def thresholded(spec: Spec) -> Spec:
+    return replace(spec, thresholded=True)

@@ -1,0 +1,65 @@
+"""Plots of the rows of results.json."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from gammabm.audio import metrics
+from gammabm.paper.experiments import Part
+
+LABELS = metrics.LABELS | {
+    "norm_w": "‖W‖",
+    "norm_v": "‖V‖",
+    "n_parameters": "Parameters",
+    "mos": "MOS",
+    "mos_interval": "±95%",
+}
+Row = dict[str, Any]
+
+
+def plot(part: Part, rows: list[Row]) -> Figure:
+    n_panels = max(1, len(part.metrics))
+    n_columns, n_rows = min(n_panels, 3), -(-n_panels // 3)
+    figure = Figure((3.4 + 3.6 * min(n_panels, 2), 3.4 * n_rows), layout="constrained")
+    for index, metric in enumerate(part.metrics or [""], 1):
+        draw(figure.add_subplot(n_rows, n_columns, index), part, metric, rows)
+    handles, names = figure.axes[0].get_legend_handles_labels()
+    if len(names) > 1:
+        figure.legend(handles, names, loc="outside right center", fontsize=8, frameon=False)
+    return figure
+
+
+def draw(axis: Axes, part: Part, metric: str, rows: list[Row]) -> None:
+    rows = [row for row in rows if "note" not in row]
+    axis.set(xlabel=part.x_label, ylabel=LABELS.get(metric, "count"))
+    axis.grid(alpha=0.3)
+    if part.form == "histogram":
+        for row in rows:
+            axis.stairs(row["histogram"], np.linspace(0, 1, 101), fill=True, color="tab:red")
+        return
+    palette, colours = cycle(["tab:red", "black", "tab:blue", "tab:green"]), {}
+    dashes = {}
+    for name in dict.fromkeys(row["name"] for row in rows):
+        family = name.split(", ")[0]  # variants of a model share its colour
+        if family not in colours:
+            colours[family], dashes[family] = next(palette), cycle(["-", "--", ":"])
+        series = [row for row in rows if row["name"] == name]
+        style = {"label": name, "color": colours[family], "linestyle": next(dashes[family])}
+        if part.form == "history":
+            axis.plot(series[0]["history"]["epoch"], series[0]["history"][metric], **style)
+        else:
+            marker = "o" if style["linestyle"] == "-" else "x"
+            axis.plot(
+                [r["x"] for r in series], np.array([r[metric] for r in series], float), marker=marker, **style
+            )
+    ticks = sorted({row["x"] for row in rows if row["x"] is not None})
+    if part.x_label not in ("t", "seed"):
+        axis.set_xscale("log")
+    if part.x_label in ("hidden units", "t", "seed"):
+        axis.set_xticks(ticks, map(str, ticks))
+        axis.set_xticks([], minor=True)
+    if metric.startswith("mse") and part.x_label != "t":
+        axis.set_yscale("log")

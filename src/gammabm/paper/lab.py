@@ -1,0 +1,208 @@
+"""Carries out runs and keeps them, so that each is done once however many tables use it."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gammabm.audio import corpus, evaluation, files, front_end, metrics, training
+from gammabm.audio.evaluation import Trial
+from gammabm.audio.front_end import FrontEnd
+from gammabm.audio.metrics import Scores
+from gammabm.audio.model import AudioModel
+from gammabm.audio.resynthesis import Change, through_rows
+from gammabm.audio.sound import Segment, resample
+from gammabm.errors import TrainingError
+from gammabm.inference import binary_codes
+from gammabm.models.architectures.gamma import positive_weights
+from gammabm.models.model import Model
+from gammabm.paper import baselines
+from gammabm.storage.atomic import write_text
+from gammabm.training import recipes
+from gammabm.training.rows import Rows
+from gammabm.training.run import Run
+
+RATE = 16_000
+UNTRAINED = ("pca", "world", "original")
+Result = dict[str, Any]
+"""Under "files", each metric's score for each test file; other keys are facts about the model."""
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A model to train, and how to test it. The recipe is the paper's unless `options` names another."""
+
+    options: tuple[tuple[str, Any], ...] = ()
+    corpus: str = "main"
+    thresholded: bool = False
+
+    def but(self, **options: Any) -> "Spec":
+        return replace(self, options=tuple(sorted((dict(self.options) | options).items())))
+
+    @property
+    def kind(self) -> str:
+        return dict(self.options).get("kind", "gamma")
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return {"recipe": "paper", "sample_rate": RATE} | dict(self.options)
+
+
+@dataclass(frozen=True)
+class Split:
+    train: list[Path]
+    test: list[Path]
+
+    @cached_property
+    def digests(self) -> tuple[str, str]:
+        """Of the contents, so that moving a corpus keeps its runs and changing it does not."""
+        return _digest(self.train), _digest(self.test)
+
+
+class Lab(ExitStack):
+    """A context manager: decoded corpora stay open until it exits."""
+
+    def __init__(self, folder: Path, splits: Mapping[str, Split]) -> None:
+        super().__init__()
+        self.folder, self.splits = folder, splits
+        self.metrics = tuple(name for name in metrics.perceptual_metrics() if name != "pesq_nb")
+        self._rows: dict[tuple[str, FrontEnd], Rows] = {}
+
+    def can_run(self, spec: Spec) -> bool:
+        return spec.corpus in self.splits and (spec.kind != "world" or baselines.has_world())
+
+    def result_path(self, spec: Spec) -> Path:
+        tested = [self.splits[spec.corpus].digests[1], spec.thresholded, self.metrics]
+        return self._model_path(spec).with_suffix(f".{_key(tested)[:8]}.json")
+
+    def cost(self, spec: Spec) -> float:
+        """Roughly in proportion to the time that is still needed: it drives the estimate of the time left."""
+        if self.result_path(spec).exists():
+            return 0
+        if spec.kind in UNTRAINED or spec.thresholded or self._model_path(spec).exists():
+            return 0.1 * len(self.splits[spec.corpus].test)
+        structure, schedule, _ = training.split_options(spec.chosen)
+        n_rows = sum(path.stat().st_size for path in self.splits[spec.corpus].train) // 90
+        weight = {"gamma-gamma": 3, "gauss-log": 0.5, "gauss-amp": 0.5}.get(spec.kind, 1)
+        seconds = recipes.n_steps(schedule, n_rows) * weight * (structure.n_weights(129) + 20_000) / 1e8
+        return 2 + seconds + 0.1 * len(self.splits[spec.corpus].test)
+
+    def result(self, spec: Spec, on_progress: Callable[[float], object] = float) -> Result:
+        path = self.result_path(spec)
+        if not path.exists():
+            try:
+                facts = {} if spec.kind in UNTRAINED else self._train(spec, on_progress)
+            except TrainingError as error:  # some of the paper's variants do fail, and that is their result
+                found: Result = {"files": {}, "error": str(error)}
+            else:
+                scores = evaluation.evaluate(self.trials(spec), self.metrics)
+                rows = [file.values for file in scores.files.values()]
+                columns = {metric: [row.get(metric) for row in rows] for metric in scores.means}
+                found = facts | {"files": columns, "remarks": scores.remarks()}
+            write_text(path, json.dumps(found))
+        return json.loads(path.read_text())
+
+    def model(self, spec: Spec) -> AudioModel:
+        return AudioModel.load(self._model_path(spec))
+
+    def change(self, spec: Spec) -> Change:
+        front = self.front_end(spec)
+        if spec.kind == "pca":
+            pca = baselines.LogPCA.fit(self.rows(spec), spec.chosen["n_components"])
+            return through_rows(front, pca.reconstruct)
+        model = self.model(spec).model
+        if not spec.thresholded:
+            return through_rows(front, model.reconstruct)
+        threshold = binary_codes.encoder(model, None)
+        return through_rows(front, lambda rows: binary_codes.decode(model, threshold(rows)))
+
+    def trials(self, spec: Spec, limit: int | None = None) -> Iterator[Trial]:
+        """At 16 kHz, as in the paper, so that no band passes by the model."""
+        change = None if spec.kind in ("world", "original") else self.change(spec)
+        for path in self.splits[spec.corpus].test[:limit]:
+            samples = resample(*files.read(path), RATE)
+            if change is not None:
+                yield evaluation.trial(str(path), samples, RATE, self.front_end(spec), change)
+            else:
+                output = baselines.world(samples, RATE) if spec.kind == "world" else samples
+                yield Trial(str(path), samples, output, RATE, Scores())
+
+    def test_magnitudes(self, spec: Spec, limit: int | None = None) -> Iterator[np.ndarray]:
+        for path in self.splits[spec.corpus].test[:limit]:
+            yield np.abs(self.front_end(spec).spectrum(Segment(*files.read(path), slice(None))))
+
+    def front_end(self, spec: Spec) -> FrontEnd:
+        return front_end.choose(spec.chosen["recipe"], {"sample_rate": RATE}, {RATE: 1})
+
+    def rows(self, spec: Spec) -> Rows:
+        key = spec.corpus, self.front_end(spec)
+        if key not in self._rows:
+            prepared = corpus.prepared(self.splits[spec.corpus].train, key[1], training.stop)
+            self._rows[key] = self.enter_context(prepared).rows
+        return self._rows[key]
+
+    def _model_path(self, spec: Spec) -> Path:
+        settings: Any = spec.chosen
+        if spec.kind not in UNTRAINED:
+            groups = training.split_options(spec.chosen)[:2]
+            defaults = {
+                name: value for group in groups for name, value in msgspec.to_builtins(type(group)()).items()
+            }
+            settings = {k: v for k, v in recipes.in_effect(*groups).items() if v != defaults[k]}
+        key = _key([version("gammabm"), settings, self.splits[spec.corpus].digests[0]])
+        return self.folder / f"{spec.kind}-{key}.safetensors"
+
+    def _train(self, spec: Spec, on_progress: Callable[[float], object]) -> Result:
+        path, front = self._model_path(spec), self.front_end(spec)
+        if not path.exists():
+            run = Run(self.rows(spec), *training.split_options(spec.chosen)[:2])
+            watched = np.concatenate([m[:1, ::4] for m in self.test_magnitudes(spec, 8)], 1)[:, :2048]
+            history: dict[str, list[float]] = {"epoch": [], "mse_amp": [], "mse_log": []}
+            for position in run:
+                on_progress(position / run.n_steps)
+                epoch = position * run.schedule.batch_size / run.n_rows
+                if position == run.n_steps or epoch >= 1.1 * max(history["epoch"], default=0):
+                    rebuilt = through_rows(front, run.model().reconstruct)(watched)
+                    point = {"epoch": epoch} | evaluation.spectral_errors(watched, rebuilt)
+                    for name, values in history.items():
+                        values.append(float(np.mean(point[name])))
+            model = run.finish()
+            write_text(path.with_suffix(".history.json"), json.dumps(history))
+            AudioModel(model, front).save(path)
+        model = self.model(spec).model
+        facts = {
+            "n_parameters": model.n_parameters,
+            "epochs": model.n_steps * model.schedule.batch_size / model.n_rows,
+        }
+        return facts | _norms(model) | {"history": json.loads(path.with_suffix(".history.json").read_text())}
+
+
+def _norms(model: Model) -> dict[str, float]:
+    """The Frobenius norms of the paper's W and V."""
+    structure, params = model.structure, model.network.params
+    if structure.kind.startswith("gauss"):
+        return {"norm_w": float(np.linalg.norm(params["weights"]))}
+    if structure.kind.startswith("gamma") and structure.parametrisation == "paper":
+        w, v = np.linalg.norm(positive_weights(structure, params["weights"]), axis=(1, 2))
+        return {"norm_w": float(w), "norm_v": float(v)}
+    return {}
+
+
+def _key(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _digest(paths: list[Path]) -> str:
+    digests = []
+    for path in paths:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return _key(digests)

@@ -1,0 +1,86 @@
+"""Code files. docs/formats.md gives the layout for readers with only safetensors and NumPy."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from gammabm.errors import InputError
+from gammabm.storage import container
+from gammabm.storage.atomic import PathLike
+
+Count = Annotated[int, Meta(ge=1)]
+
+
+class Header(msgspec.Struct, frozen=True):
+    model: str
+    """The fingerprint of the model that made the codes."""
+    length: Count
+    sample_rate: Count
+    channels: Count
+    n_components: Count
+    frame_rate: Annotated[float, Meta(gt=0)]
+
+
+@dataclass(frozen=True, repr=False)
+class Codes:
+    """A recording as codes. The first axis of every array is the channel, and the second the frame."""
+
+    header: Header
+    codes: np.ndarray
+    """float32 with one value for each hidden unit, or uint8 with 8 units in each byte."""
+    gain: np.ndarray
+    phase: np.ndarray | None
+    """uint16, in 65,536ths of a turn, for each bin."""
+    upper_band: np.ndarray | None
+    """What lies above the model's band, as (channels, samples) at the recording's own rate."""
+
+    @property
+    def binary(self) -> bool:
+        return self.codes.dtype == np.uint8
+
+    def features(self, frames: slice = slice(None)) -> np.ndarray:
+        """(channels, frames, hidden units): float32, or boolean for binary codes."""
+        codes = self.codes[:, frames]
+        return np.unpackbits(codes, -1, self.header.n_components).view(bool) if self.binary else codes
+
+    def bit_rates(self) -> dict[str, float]:
+        """Bits a second of each stored array."""
+        seconds = self.header.length / self.header.sample_rate
+        return {name: 8 * tensor.nbytes / seconds for name, tensor in self._tensors().items()}
+
+    def save(self, path: PathLike) -> None:
+        container.write(path, "codes", msgspec.structs.asdict(self.header), self._tensors())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        with container.reading(path, "codes") as (fields, tensors):
+            if not {"codes", "gain"} <= tensors.keys() <= {"codes", "gain", "phase", "upper_band"}:
+                raise InputError("the file is damaged: its arrays are not those of a code file")
+            optional = tensors.get("phase"), tensors.get("upper_band")
+            return cls(msgspec.convert(fields, Header), tensors["codes"], tensors["gain"], *optional)
+
+    def __post_init__(self) -> None:
+        header = self.header
+        frames = (header.channels, *self.gain.shape[1:2])
+        width = -(-header.n_components // 8) if self.binary else header.n_components
+        layouts = {
+            "codes": ((*frames, width), self.codes.dtype if self.binary else np.float32),
+            "gain": (frames, np.float32),
+            "phase": ((*frames, *np.shape(self.phase)[2:3]), np.uint16),
+            "upper_band": ((header.channels, header.length), np.float32),
+        }
+        for name, tensor in self._tensors().items():
+            if (tensor.shape, tensor.dtype) != layouts[name] or tensor.ndim < 2 or not tensor.size:
+                raise InputError(
+                    f"the array {name!r} is {tensor.dtype} {tensor.shape}, which does not fit the header"
+                )
+
+    def __repr__(self) -> str:
+        return f"Codes({'binary' if self.binary else 'real'}, shape={self.codes.shape}, phase={self.phase is not None})"
+
+    def _tensors(self) -> container.Tensors:
+        named = {"codes": self.codes, "gain": self.gain, "phase": self.phase, "upper_band": self.upper_band}
+        return {name: tensor for name, tensor in named.items() if tensor is not None}
