@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gammabm import options
-from gammabm.audio import coding, evaluation, files, inputs, training
+from gammabm.audio import coding, evaluation, files, inputs, restoration, synthesis, training
 from gammabm.audio.corpus import OnError
 from gammabm.audio.evaluation import Evaluation
 from gammabm.audio.front_end import FrontEnd
+from gammabm.audio.novelty import Novelty, novelty
 from gammabm.audio.resynthesis import Change, resynthesise, through_rows
 from gammabm.audio.sound import Sound, from_array
 from gammabm.audio.training import OnProgress
@@ -112,6 +113,40 @@ class AudioModel:
         return evaluation.evaluate(
             evaluation.trials(paths, self.front_end, self.round_trip(binary), on_error)
         )
+
+    def restore(
+        self, waveform: ArrayLike, sr: int, *, missing: tuple[float, float]
+    ) -> tuple[np.ndarray, int]:
+        """Fill the band `missing`, in Hz. Returns the waveform and its rate, which rises if the band needs it."""
+        sound = self._restored(from_array(waveform, sr), missing)
+        return sound.whole().reshape(*np.shape(waveform)[:-1], -1), sound.rate
+
+    def restore_file(self, source: PathLike, target: PathLike, *, missing: tuple[float, float]) -> None:
+        with files.opened(source) as sound:
+            files.write(files.other_than(source, target), self._restored(sound, missing))
+
+    def score(self, waveform: ArrayLike, sr: int) -> Novelty:
+        """How unusual the recording is, as a whole and frame by frame."""
+        return novelty(self.require_generative(), self.front_end, from_array(waveform, sr))
+
+    def score_file(self, source: PathLike) -> Novelty:
+        with files.opened(source) as sound:
+            return novelty(self.require_generative(), self.front_end, sound)
+
+    def sample(self, seconds: float = 3.0, *, random_state: int = 0) -> np.ndarray:
+        """A waveform drawn from the model, at its own rate."""
+        return synthesis.synthesise(self.require_generative(), self.front_end, seconds, random_state)
+
+    def require_generative(self) -> Model:
+        if self.model.typical_energy is None:
+            raise InputError(
+                f"this needs a density, and the model's recipe, {self.model.schedule.recipe!r}, trains for "
+                "reconstruction; train one with `gammabm train --recipe generative`"
+            )
+        return self.model
+
+    def _restored(self, sound: Sound, missing: tuple[float, float]) -> Sound:
+        return restoration.restore(self.require_generative(), self.front_end, sound, *missing)
 
     def round_trip(self, binary: bool = False) -> Change:
         """The function from magnitudes, (channels, frames, bins), to their reconstruction."""

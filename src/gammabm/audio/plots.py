@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gammabm.audio.front_end import FrontEnd
+from gammabm.audio.novelty import Novelty
+from gammabm.storage.atomic import PathLike, write_bytes
 
 RANGE_DB = 84
 
@@ -35,3 +37,18 @@ def encoded(figure: Figure, form: str = "png") -> bytes:
     buffer = BytesIO()
     figure.savefig(buffer, format=form, dpi=100)
     return buffer.getvalue()
+
+
+def timeline(novelty: Novelty, title: str) -> Figure:
+    figure = Figure((9, 2.6), layout="constrained")
+    axis = figure.subplots()
+    seconds = np.arange(novelty.timeline.shape[1]) / novelty.frame_rate
+    axis.axhspan(-2, 2, color="0.9")
+    axis.plot(seconds, novelty.timeline.T, linewidth=0.8)
+    axis.set(xlabel="seconds (gaps are silence)", ylabel="standard deviations\nfrom training", xmargin=0)
+    axis.set_title(f"{title}: score {novelty.score:.2f}", loc="left", parse_math=False)
+    return figure
+
+
+def save(path: PathLike, figure: Figure) -> None:
+    write_bytes(path, encoded(figure))

@@ -17,6 +17,7 @@ from gammabm.models.settings import Schedule, Structure
 from gammabm.storage import checkpoints
 from gammabm.training import recipes
 from gammabm.training.run import Run, check_size
+from gammabm.training.stages import Layout
 
 log = logging.getLogger("gammabm")
 
@@ -67,7 +68,8 @@ def train(
             f"{len(data.paths)} files at {front.sample_rate} Hz: kept {kept:,} of {data.n_frames:,} frames "
             f"({kept / data.n_frames:.0%}); the rest is silence"
         )
-        run = Run(data.rows, structure, schedule, repr(front), tuple(front.importance().tolist()))
+        layout = Layout(repr(front), tuple(front.importance().tolist()), 2 * front.context + 1)
+        run = Run(data.rows, structure, schedule, layout)
         if checkpoint and resume:
             checkpoints.resume(checkpoint, run)
             log.info(f"resuming at step {run.position:,} of {run.n_steps:,}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gammabm.cli import codes, console, info, paper, reconstruct, runtime, train
+from gammabm.cli import codes, console, generative, info, paper, reconstruct, runtime, train
 from gammabm.errors import InputError, TrainingError
 
 app = typer.Typer(
@@ -22,6 +22,9 @@ for command in (
     reconstruct.evaluate,
     codes.encode,
     codes.decode,
+    generative.restore,
+    generative.score,
+    generative.sample,
     info.info,
     paper.reproduce,
 ):

@@ -26,7 +26,6 @@ def convert_each(
             try:
                 convert(source.path, target)
             except InputError as error:
-                named = str(error).startswith(str(source.path))
-                fail(error if named else InputError(f"{source.path}: {error}"))
+                fail(console.naming(source.path, error))
             else:
                 print(console.printable(str(target)))

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 
 import typer
 
+from gammabm.errors import InputError
+
 T = TypeVar("T")
 
 
@@ -22,6 +24,11 @@ def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return str(error) or type(error).__name__
+
+
+def naming(path: object, error: InputError) -> InputError:
+    """`error`, with the file that it is about in front."""
+    return error if str(error).startswith(str(path)) else InputError(f"{path}: {error}")
 
 
 def printable(text: str) -> str:

@@ -20,6 +20,7 @@ class TableRBM(TableModel):
 
     gibbs_steps: int | None = None
     persistent: bool | None = None
+    masked_weight: float | None = None
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The normalised log density of each row, in nats and in the units of X.
@@ -57,7 +58,7 @@ class TableRBM(TableModel):
         filled = tables.like(X, imputation.impute(self.model_, x))
         if interval is None:
             return filled
-        low, high = imputation.interval(self.model_, x, interval, self.model_.schedule.random_state)
+        low, high = imputation.interval(self.model_, x, interval)
         return filled, tables.like(X, low), tables.like(X, high)
 
 

@@ -1,12 +1,14 @@
 """Fills missing visible units from the observed ones.
 
 Missing units couple the hidden ones, so the posterior has no closed form, and simply dropping their weights
-is wrong: the hidden biases were trained to balance all columns.
+is wrong: the hidden biases were trained to balance all columns. A few mean-field steps give a first estimate,
+and Gibbs sampling with the observed units held goes on from there.
 """
 
 from collections.abc import Callable
 from functools import partial
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -15,37 +17,41 @@ from gammabm.errors import InputError
 from gammabm.models import noise
 from gammabm.models.blocks import jit, map_rows
 from gammabm.models.model import Model, Network
-from gammabm.models.noise import Key
 from gammabm.models.rbm import RBM
 from gammabm.models.scaling import Scaling
 
 MEAN_FIELD_STEPS = 4
-_BURN_IN, _DRAWS, _THINNING = 50, 200, 2
+_BURN_IN, _DRAWS, _THINNING = 25, 200, 2
 
 
-def impute(model: Model, x: np.ndarray) -> np.ndarray:
-    """Each NaN becomes its posterior mean; for gamma units and logarithms, the geometric mean."""
+def impute(model: Model, x: np.ndarray, sweeps: int | None = None) -> np.ndarray:
+    """Each NaN becomes its posterior mean; for gamma units and logarithms, the geometric mean.
+
+    By default small models, whose sweeps are cheap, get more of them; 0 stops at the mean field.
+    """
     model.rbm_architecture("imputation")
-    return _fill(x, lambda rows: map_rows(partial(_estimate, model.network), rows))
+    if sweeps is None:
+        sweeps = min(2000, max(48, 2**20 // model.structure.n_weights(model.n_columns)))
+    return _fill(x, partial(map_rows, partial(_estimate, model.network, sweeps), size=256, threads=True))
 
 
-def interval(model: Model, x: np.ndarray, coverage: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The central posterior interval of each NaN, from a Gibbs chain with the observed units held."""
+def interval(model: Model, x: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray]:
+    """The central posterior interval of each NaN."""
     model.rbm_architecture("imputation")
     if not 0 < coverage < 1:
         raise InputError(f"interval={coverage!r} must be between 0 and 1, such as 0.9")
-    draw = partial(_quantiles, model.network, noise.key(seed), np.float32([1 - coverage, 1 + coverage]) / 2)
-    low, high = np.split(
-        _fill(np.tile(x, 2), lambda rows: map_rows(draw, rows[:, : x.shape[1]], size=128)), 2, 1
-    )
+    ends = partial(_quantiles, model.network, np.array([1 - coverage, 1 + coverage], np.float32) / 2)
+    low, high = np.split(_fill(np.tile(x, 2), lambda rows: map_rows(ends, rows[:, : x.shape[1]], 128)), 2, 1)
     return low, high
 
 
 def mean_field(rbm: RBM, scaling: Scaling, rows: Array, missing: Array) -> Array:
-    """The expected statistics of the visible units, when those that are `missing` start from their average."""
-    held = jnp.tile(~missing, rbm.visible.n_statistics)
-    observed = rbm.visible.statistics(jnp.where(missing, 1, rows))
-    expected = rbm.visible.mean(rbm.visible.matching(scaling.mean, scaling.variance))
+    """The expected statistics of the visible units. The missing ones start as far from their average, in
+    standard deviations, as the observed ones are on the whole."""
+    rows = jnp.where(missing, scaling.mean, rows)
+    level = scaling.standardise(rows).sum(-1, keepdims=True) / (~missing).sum(-1, keepdims=True).clip(1)
+    held, observed = jnp.tile(~missing, rbm.visible.n_statistics), rbm.visible.statistics(rows)
+    expected = rbm.visible.statistics(scaling.at_level(level))
     for _ in range(MEAN_FIELD_STEPS):
         expected = rbm.visible_mean(rbm.hidden_mean(jnp.where(held, observed, expected)))
     return expected
@@ -59,24 +65,41 @@ def _fill(x: np.ndarray, estimate: Callable[[np.ndarray], np.ndarray]) -> np.nda
     return filled
 
 
-@jit
-def _estimate(network: Network, x: Array) -> Array:
-    rbm, scaling = network.rbm(), network.scaling
-    return scaling.restore(rbm.visible.typical(mean_field(rbm, scaling, scaling.normalise(x), jnp.isnan(x))))
-
-
-@jit
-def _quantiles(network: Network, key: Key, levels: Array, x: Array) -> Array:
-    rbm, scaling = network.rbm(), network.scaling
-    rows, missing = scaling.normalise(x), jnp.isnan(x)
+def _chain(network: Network, x: Array) -> tuple[RBM, Array, Callable[[Array, Array], tuple[Array, Array]]]:
+    """The RBM, the mean field, and a sweep from (its number, v) to the next v and its natural parameters."""
+    rbm, rows, missing = network.rbm(), network.scaling.normalise(x), jnp.isnan(x)
     held, observed = jnp.tile(~missing, rbm.visible.n_statistics), rbm.visible.statistics(rows)
 
-    def sweep(index: Array, v: Array) -> Array:
-        return rbm.gibbs(noise.fold(key, index), rbm.hidden_natural(jnp.where(held, observed, v)))[0]
+    def sweep(number: Array, v: Array) -> tuple[Array, Array]:
+        # All rows get the same noise, so that a row's result does not depend on the rows around it.
+        hidden, visible = (
+            jax.vmap(partial(u.sample, noise.fold(noise.key(i), number)))
+            for i, u in enumerate([rbm.hidden, rbm.visible])
+        )
+        natural = rbm.visible_natural(hidden(rbm.hidden_natural(jnp.where(held, observed, v))))
+        return visible(natural), natural
+
+    return rbm, mean_field(rbm, network.scaling, rows, missing), sweep
+
+
+@jit
+def _estimate(network: Network, sweeps: int, x: Array) -> Array:
+    rbm, start, sweep = _chain(network, x)
+
+    def add(number: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        v, natural = sweep(number, state[0])
+        return v, state[1] + (rbm.visible.mean(natural) - state[1]) / (number + 2)
+
+    return network.scaling.restore(rbm.visible.typical(lax.fori_loop(0, sweeps, add, (start, start))[1]))
+
+
+@jit
+def _quantiles(network: Network, levels: Array, x: Array) -> Array:
+    rbm, start, sweep = _chain(network, x)
 
     def draw(v: Array, index: Array) -> tuple[Array, Array]:
-        v = lax.fori_loop(index * _THINNING, (index + 1) * _THINNING, sweep, v)
+        v = lax.fori_loop(index * _THINNING, (index + 1) * _THINNING, lambda i, v: sweep(i, v)[0], v)
         return v, rbm.visible.values(v)
 
-    _, draws = lax.scan(draw, mean_field(rbm, scaling, rows, missing), jnp.arange(_BURN_IN + _DRAWS))
-    return jnp.concatenate(scaling.restore(jnp.quantile(draws[_BURN_IN:], levels, 0)), -1)
+    draws = lax.scan(draw, start, jnp.arange(_BURN_IN + _DRAWS))[1][_BURN_IN:]
+    return jnp.concatenate(network.scaling.restore(jnp.quantile(draws, levels, 0)), -1)

@@ -64,6 +64,8 @@ class Model:
     schedule: Schedule
     n_rows: int
     n_steps: int
+    typical_energy: tuple[float, float] | None = None
+    """Of a generative model: the mean and standard deviation of the free energy of its training rows."""
 
     @property
     def structure(self) -> Structure:

@@ -41,6 +41,20 @@ class Scaling:
         stretch = jnp.log(self._floored(x)) if self.domain == "log" else jnp.zeros_like(x)
         return -(stretch + (self.domain != "binary") * jnp.log(self.scale)).sum(-1)
 
+    def standardise(self, rows: Array) -> Array:
+        """How far normalised rows lie from the mean, in standard deviations; if positive, on a log scale."""
+        return (jnp.log(rows / self.mean) if self.domain == "positive" else rows - self.mean) / self._spread
+
+    def at_level(self, level: Array) -> Array:
+        """The inverse of `standardise`."""
+        shift = level * self._spread
+        return self.mean * jnp.exp(shift) if self.domain == "positive" else self.mean + shift
+
+    @property
+    def _spread(self) -> Array:
+        std = jnp.sqrt(self.variance)
+        return jnp.minimum(std / self.mean, 1) if self.domain == "positive" else std
+
     def _floored(self, x: Array) -> Array:
         return jnp.where(x == 0, self.floor, x) if self.domain in ("positive", "log") else x
 

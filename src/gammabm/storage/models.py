@@ -35,13 +35,20 @@ class _Header(msgspec.Struct):
     n_steps: Annotated[int, msgspec.Meta(ge=0)]
     front_end: dict[str, Any] | None
     columns: list[str] | None
+    typical_energy: tuple[float, Annotated[float, msgspec.Meta(gt=0)]] | None = None
 
 
 def save(path: PathLike, content: ModelFile) -> None:
     model = content.model
     settings = msgspec.to_builtins([model.structure, model.schedule])
     header = _Header(
-        settings[0], settings[1], model.n_rows, model.n_steps, content.front_end, content.columns
+        settings[0],
+        settings[1],
+        model.n_rows,
+        model.n_steps,
+        content.front_end,
+        content.columns,
+        model.typical_energy,
     )
     container.write(path, "model", msgspec.structs.asdict(header), _tensors(model))
 
@@ -56,7 +63,13 @@ def load(path: PathLike) -> ModelFile:
         scaling = Scaling(
             architecture(structure).domain, *(arrays.pop(f"scaling.{name}") for name in _SCALING)
         )
-        model = Model(Network(structure, arrays, scaling), schedule, header.n_rows, header.n_steps)
+        model = Model(
+            Network(structure, arrays, scaling),
+            schedule,
+            header.n_rows,
+            header.n_steps,
+            header.typical_energy,
+        )
         return ModelFile(model, header.front_end, header.columns)
 
 

@@ -37,12 +37,24 @@ _RECIPES: dict[str, dict[str, dict[str, Any]]] = {
         "vae": _BASELINE | _ANNEALED | {"learning_rate": 0.003, "decoder_variance": 0.01},
     },
 }
+_RECIPES["generative"] = {
+    kind: _RECIPES["default"][kind] | {"persistent": True} | changes
+    for kind, changes in {
+        "gamma": {"learning_rate": 0.05, "n_components": 400, "masked_weight": 3.0},
+        "gamma-gamma": {},
+        "gauss-log": {"learning_rate": 0.005, "n_components": 400, "masked_weight": 3.0},
+        "gauss-amp": {"learning_rate": 0.005, "n_components": 400},
+        "bernoulli": {"learning_rate": 0.01, "n_components": 400},
+    }.items()
+}
 
 _PAPER_PARAMETRISATION = {"biases", "rate_link", "shape_link", "epsilon", "decoder"}
+_RBMS = ("gamma", "gamma-balanced", "gamma-gamma", "gauss-log", "gauss-amp", "bernoulli")
 _KINDS_OF_OPTION = {
     **dict.fromkeys(_PAPER_PARAMETRISATION, ("gamma", "gamma-balanced")),
     **dict.fromkeys(("t", "s", "prior_weight"), ("gamma-balanced",)),
     **dict.fromkeys(("depth", "enhanced"), ("ae", "vae")),
+    **dict.fromkeys(("gibbs_steps", "persistent", "masked_weight"), _RBMS),
     "decoder_variance": ("vae",),
     "parametrisation": ("gamma", "gamma-gamma"),
     "finetune": ("gamma", "gamma-balanced", "gamma-gamma", "gauss-log"),
@@ -75,6 +87,10 @@ def resolve(chosen: Mapping[str, Any], also_known: tuple[str, ...] = ()) -> tupl
     structure, schedule = _split(values)
     if schedule.binary and schedule.finetune:
         raise InputError("binary and finetune exclude each other: fine-tuned codes do not binarise")
+    if schedule.finetune and recipe == "generative":
+        raise InputError(
+            "finetune and the generative recipe exclude each other: a fine-tuned model is no density"
+        )
     if kind == "bernoulli" and structure.normalisation != "max":
         raise InputError(f"normalisation={structure.normalisation!r} is not possible for binary units")
     if kind == "gamma-balanced":
@@ -105,4 +121,4 @@ def n_steps(schedule: Schedule, n_rows: int) -> int:
     epoch = n_rows / schedule.batch_size
     if schedule.n_iter is not None:
         return -(-schedule.n_iter * n_rows // schedule.batch_size)
-    return int(max(2000, 130 * epoch**0.5, epoch + 1))
+    return int(max(2000, (300 if schedule.recipe == "generative" else 130) * epoch**0.5, epoch + 1))

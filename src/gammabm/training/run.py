@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from gammabm.errors import InputError
+from gammabm.inference import likelihood
 from gammabm.models.architectures import Autoencoder, RBMArchitecture, architecture
 from gammabm.models.model import Model, Network
 from gammabm.models.scaling import Scaling, fit_scaling, merge, summarise
@@ -33,10 +34,9 @@ class Run:
         rows: Rows,
         structure: Structure,
         schedule: Schedule,
-        identity: str = "",
-        importance: tuple[float, ...] | None = None,
+        layout: stages.Layout | None = None,
     ) -> None:
-        """`rows` are this host's share. `identity` names whatever else a checkpoint must agree on."""
+        """`rows` are this host's share."""
         check_size(structure, schedule, rows.shape[1])
         self.schedule = schedule
         self._shuffled = Shuffled(rows, schedule.random_state)
@@ -47,12 +47,10 @@ class Run:
         self.n_rows = int(shares.sum())
         self._sample = np.concatenate(gather(self._shuffled.slice(0, _SAMPLE_ROWS // len(shares))))
         # An epoch lasts until the host with most rows has been through them.
-        self._stages = stages.plan(structure, schedule, int(shares.max()) * len(shares), importance)
+        self._stages = stages.plan(structure, schedule, int(shares.max()) * len(shares), layout)
         self.n_steps = sum(stage.n_steps for stage in self._stages)
         self.fingerprint = hashlib.sha256(
-            msgspec.json.encode([structure, schedule, identity])
-            + summaries.tobytes()
-            + self._sample.tobytes()
+            msgspec.json.encode([structure, schedule, layout]) + summaries.tobytes() + self._sample.tobytes()
         ).hexdigest()
         rng = np.random.default_rng(schedule.random_state)
         params = model.initialise(rng, np.asarray(_normalise(scaling, self._sample), np.float64))
@@ -95,6 +93,9 @@ class Run:
             variation = np.ptp(codes, axis=0) / np.maximum(codes.max(0), 1)
             if variation.max() < 1e-3:
                 raise self._stepper.failure("every hidden unit has died: the codes are the same for all rows")
+        if self.schedule.recipe == "generative":
+            energies = -likelihood.unnormalised_log_density(model, self._sample)
+            model = replace(model, typical_energy=(float(energies.mean()), max(float(energies.std()), 1e-6)))
         return model
 
     def snapshot(self) -> list[np.ndarray]:

@@ -6,6 +6,7 @@ from gammabm.models.architectures import Autoencoder, RBMArchitecture, architect
 from gammabm.models.settings import Schedule, Structure
 from gammabm.training import recipes
 from gammabm.training.contrastive import Contrastive
+from gammabm.training.masked import Masked
 from gammabm.training.objective import Objective
 from gammabm.training.reconstruction import Backpropagation, BinaryRefit, Finetuning
 
@@ -18,12 +19,18 @@ class Stage:
     cosine: bool
 
 
-def plan(
-    structure: Structure, schedule: Schedule, n_rows: int, importance: tuple[float, ...] | None = None
-) -> list[Stage]:
-    """`importance` weights the columns in the error of a reconstruction."""
-    n_steps = recipes.n_steps(schedule, n_rows)
-    model = architecture(structure)
+@dataclass(frozen=True)
+class Layout:
+    """What a front end knows about the columns. A table has none."""
+
+    description: str
+    importance: tuple[float, ...]
+    """The weight of each column in the error of a reconstruction."""
+    n_frames: int
+
+
+def plan(structure: Structure, schedule: Schedule, n_rows: int, layout: Layout | None = None) -> list[Stage]:
+    n_steps, model = recipes.n_steps(schedule, n_rows), architecture(structure)
     objective: Objective
     if isinstance(model, RBMArchitecture):
         objective = Contrastive(model, schedule.gibbs_steps, schedule.persistent)
@@ -31,10 +38,12 @@ def plan(
         assert isinstance(model, Autoencoder)
         objective = Backpropagation(model)
         n_steps *= 1 if schedule.n_iter else 5  # its steps are cheaper, and it needs more of them
+    if schedule.masked_weight:
+        objective = Masked(objective, schedule.masked_weight, layout.n_frames if layout else 1)
     stages = [Stage(objective, n_steps, schedule.learning_rate, schedule.decay == "cosine")]
     if schedule.finetune:
-        stages.append(Stage(Finetuning(importance), 3 * n_steps, 0.04, cosine=True))
+        stages.append(Stage(Finetuning(layout and layout.importance), 3 * n_steps, 0.04, cosine=True))
     if schedule.binary:
-        assert importance, "only audio models are refitted to binary codes"
-        stages.append(Stage(BinaryRefit(importance), n_steps // 2 + 1, 0.02, cosine=True))
+        assert layout, "only audio models are refitted to binary codes"
+        stages.append(Stage(BinaryRefit(layout.importance), n_steps // 2 + 1, 0.02, cosine=True))
     return stages

@@ -1,0 +1,81 @@
+"""Fills a lost band of a recording from the rest."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gammabm.audio import phase
+from gammabm.audio.front_end import FLOOR, FrontEnd, rms
+from gammabm.audio.resynthesis import finite
+from gammabm.audio.sound import Sound, resample
+from gammabm.errors import InputError
+from gammabm.inference import imputation
+from gammabm.models.model import Model
+
+
+def missing_bins(front_end: FrontEnd, low: float, high: float, rate: int) -> np.ndarray:
+    """Which bins lie between `low` and `high` Hz."""
+    top = front_end.sample_rate / 2
+    if front_end.n_mels:
+        raise InputError("restoring needs a model of linear bins, and this one has mel bands")
+    if not 0 <= low < high:
+        raise InputError(f"the missing band must run upwards from 0 Hz or more, not from {low:g} to {high:g}")
+    missing = (front_end.frequencies >= low) & (front_end.frequencies <= high)
+    if not missing.any():
+        raise InputError(
+            f"the band from {low:g} to {high:g} Hz holds none of the model's bins, which end at {top:g} Hz"
+        )
+    if not (~missing & (front_end.frequencies < rate / 2)).any():
+        raise InputError(f"the band from {low:g} to {high:g} Hz leaves nothing to restore it from")
+    return missing
+
+
+def fill(model: Model, front_end: FrontEnd, magnitudes: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """Estimates of the `unknown` bins of (channels, frames, bins), made without looking at them."""
+    stacked, hidden = front_end.stack(magnitudes), np.tile(unknown, 2 * front_end.context + 1)
+    observed = rms(stacked[..., ~hidden])
+    gains = observed * np.float32(np.sqrt(1 - hidden.mean())) if front_end.gain else np.sign(observed)
+    # The gain of a whole frame includes what is missing, so the first estimate corrects it for the second.
+    for last in [False] * front_end.gain + [True]:
+        rows = np.maximum(stacked / np.where(gains > 0, gains, 1)[..., None], FLOOR)
+        rows[..., hidden] = np.nan
+        rows = imputation.impute(model, rows.reshape(-1, rows.shape[-1]), sweeps=0).reshape(rows.shape)
+        gains = gains if last else gains * rms(rows)
+    return front_end.magnitudes(rows, gains)
+
+
+def restore(model: Model, front_end: FrontEnd, sound: Sound, low: float, high: float) -> Sound:
+    """Only the band changes. The rate rises to the model's if the recording's is too low to hold the band."""
+    missing = missing_bins(front_end, low, high, sound.rate)
+    # What a low-rate recording cannot hold is unknown too, not silent; resamplers roll off from 90% of it.
+    unknown = missing | ((front_end.frequencies > 0.45 * sound.rate) & (sound.rate < front_end.sample_rate))
+    rate = max(sound.rate, front_end.sample_rate) if high > sound.rate / 2 else sound.rate
+
+    def blocks() -> Iterator[np.ndarray]:
+        for segment in front_end.segments(sound):
+            band = resample(segment.samples, sound.rate, front_end.sample_rate)
+            spectrum = front_end.stft.forward(band)
+            estimate = fill(model, front_end, np.abs(spectrum), unknown)
+            change = np.where(missing, estimate * _excitation(spectrum, unknown) - spectrum, 0)
+            base = resample(segment.samples, sound.rate, rate)
+            added = front_end.stft.inverse(change, band.shape[1])
+            out = base + resample(added, front_end.sample_rate, rate, base.shape[1])
+            start, stop = (
+                edge and edge * rate // sound.rate for edge in (segment.keep.start, segment.keep.stop)
+            )
+            yield finite(out[:, start:stop])
+
+    return Sound(rate, sound.channels, blocks())
+
+
+def _excitation(spectrum: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """A phase for every bin, borrowed from a known bin, so that new sound keeps the timing of the old.
+
+    Shifting by a multiple of 4 bins, at the usual hop of a quarter window, keeps the frames consistent.
+    """
+    known, bins = np.flatnonzero(~unknown), np.arange(len(unknown))
+    first, span = np.argmax(unknown), -(-int(unknown.sum()) // 4) * 4
+    below = first // 2 // 4 * 4
+    source = first - below + (bins - first) % below if below else np.minimum(bins + span, len(bins) - 1)
+    source = known[np.searchsorted(known, source).clip(max=len(known) - 1)]
+    return phase.phasor(np.angle(spectrum[..., source]))

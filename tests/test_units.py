@@ -1,0 +1,124 @@
+"""One suite over all unit types, against SciPy, quadrature, enumeration and autodiff."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import integrate, special, stats
+
+from gammabm.models import noise
+from gammabm.models.units import Bernoulli, Gamma, Gaussian, NonzeroBernoulli, TruncatedGamma
+from gammabm.models.units.gamma import sample_log_gamma
+
+N = 40_000
+
+
+def truncated(shape, rate, floor):
+    whole = stats.gamma(shape, scale=1 / rate)
+    return (
+        TruncatedGamma(floor),
+        [-rate, shape],
+        (floor, floor + 40 / rate),
+        lambda v: 1 - whole.sf(v) / whole.sf(floor),
+    )
+
+
+CONTINUOUS = {
+    "gaussian": (Gaussian(), [0.75, -0.125], (-30, 30), stats.norm(3, 2).cdf),
+    "gamma": (Gamma(), [-0.5, 2.5], (1e-14, 200), stats.gamma(2.5, scale=2).cdf),
+    "gamma with a pole": (Gamma(), [-3.0, 0.6], (1e-14, 200), stats.gamma(0.6, scale=1 / 3).cdf),
+    "truncated in the bulk": truncated(2.5, 1.5, 1.0),
+    "truncated in the tail": truncated(2.0, 40.0, 1.0),
+    "truncated and flat": truncated(0.02, 0.05, 1.0),
+    "truncated far below": truncated(3.0, 2.0, 1e-10),
+}
+BINARY = {
+    "bernoulli": (Bernoulli(), [-1.0, 0.3, 2.0]),
+    "nonzero": (NonzeroBernoulli(), [-2.0, -3.0, -1.5]),
+    "nonzero, all but off": (NonzeroBernoulli(), [-120.0, -121.0, -119.5]),
+    "nonzero, surely on": (NonzeroBernoulli(), [40.0] * 2 + [0.0]),
+}
+continuous = pytest.mark.parametrize("units, natural, support, cdf", CONTINUOUS.values(), ids=CONTINUOUS)
+binary = pytest.mark.parametrize("units, natural", BINARY.values(), ids=BINARY)
+
+
+def enumerated(units, natural):
+    states = np.array(list(itertools.product([0, 1], repeat=3)))[isinstance(units, NonzeroBernoulli) :]
+    return states, states @ natural
+
+
+def draws(units, natural):
+    return np.asarray(jax.jit(units.sample)(noise.key(1), jnp.tile(jnp.float32(natural), (N, 1))), float)
+
+
+@continuous
+def test_density_and_mean_against_quadrature(units, natural, support, cdf, x64):
+    natural = jnp.array(natural)
+
+    @jax.jit
+    def moments(value):
+        statistics = units.statistics(value[None])
+        return jnp.exp(units.log_density(natural, statistics)) * jnp.append(statistics, 1)
+
+    found = integrate.quad_vec(
+        lambda v: np.asarray(moments(np.float64(v))), *support, epsabs=1e-7, epsrel=1e-7
+    )[0]
+    np.testing.assert_allclose(found, [*jax.jit(units.mean)(natural), 1], rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("units, natural", [case[:2] for case in (CONTINUOUS | BINARY).values()])
+def test_mean_is_the_gradient_of_the_normaliser(units, natural, x64):
+    if isinstance(units, TruncatedGamma):  # the limits of its quadrature have kinks, so use differences
+        steps = 1e-5 * np.eye(2)
+        normaliser = jax.jit(units.log_normaliser)
+        gradient = (normaliser(natural + steps) - normaliser(natural - steps)) / 2e-5
+    else:
+        gradient = jax.jit(jax.grad(units.log_normaliser))(jnp.array(natural))
+    np.testing.assert_allclose(jax.jit(units.mean)(jnp.array(natural)), gradient, rtol=1e-5)
+
+
+@continuous
+def test_sampler_against_scipy(units, natural, support, cdf):
+    assert stats.kstest(draws(units, natural)[:, 0], cdf).pvalue > 1e-3
+
+
+@binary
+def test_binary_units_against_enumeration(units, natural):
+    states, log_mass = enumerated(units, natural)
+    mass, natural = special.softmax(log_mass), jnp.float32(natural)
+    np.testing.assert_allclose(jax.jit(units.log_normaliser)(natural), special.logsumexp(log_mass), rtol=1e-5)
+    np.testing.assert_allclose(jax.jit(units.mean)(natural), mass @ states, atol=2e-5)
+    seen = (draws(units, natural)[:, None] == states).all(2).mean(0)
+    assert seen.sum() == pytest.approx(1)
+    np.testing.assert_allclose(seen, mass, atol=0.01)
+
+
+@pytest.mark.parametrize("shape", [0.01, 0.1, 0.5, 1, 3, 30, 1e3, 1e4])
+def test_log_gamma_sampler_against_scipy(shape):
+    logs = jax.jit(sample_log_gamma)(noise.key(2), jnp.full(400_000, float(shape), "float32"), 2.0)
+    assert np.isfinite(logs).all()
+    assert stats.kstest(np.asarray(logs, float) + np.log(2), stats.loggamma(shape).cdf).pvalue > 1e-3
+
+
+def test_truncated_mean_where_the_floor_matters_in_float32():
+    shape, floor = 0.05, 1e-10
+    density = lambda y: np.exp(shape * y - floor * np.exp(y))  # noqa: E731
+    expected = integrate.quad(lambda y: y * density(y), 0, 30)[0] / integrate.quad(density, 0, 30)[0]
+    assert jax.jit(TruncatedGamma(floor).mean)(jnp.array([-1, shape]))[1] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_nan_parameter_gives_nan_and_no_hang():
+    assert np.isnan(jax.jit(Gamma().sample)(noise.key(0), jnp.array([-1, np.nan]))).all()
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(0, 2**31 - 2))
+def test_noise_is_uniform_and_streams_are_unrelated(seed, label):
+    first, second = (np.asarray(noise.uniform(noise.fold(noise.key(seed), label + i), (N,))) for i in (0, 1))
+    assert first.min() > 0 and first.max() < 1
+    assert stats.kstest(first, "uniform").pvalue > 1e-5
+    for other in second, np.roll(first, 1), np.roll(second, 1):
+        assert abs(np.corrcoef(first, other)[0, 1]) < 5 / np.sqrt(N)
