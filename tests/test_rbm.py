@@ -60,9 +60,7 @@ def build(options, n_hidden=H, n_visible=D):
     rows = rng.gamma(3, 0.4, (5, n_visible))
     rows = (rows > 1).astype(float) if options.get("kind") == "bernoulli" else rows
     start = model.initialise(rng, rows)
-    params = {
-        k: jnp.array(p if k.startswith("columns") else rng.normal(0, 0.5, p.shape)) for k, p in start.items()
-    }
+    params = {k: jnp.array(p if k.startswith("columns") else rng.normal(0, 0.5, p.shape)) for k, p in start.items()}
     return model, params, model.rbm(params), jnp.array(rows)
 
 
@@ -75,9 +73,7 @@ def test_energy_is_the_printed_one(options):
     model, params, rbm, rows = build(options)
     h = STATES[5] + (0 if model.binary_hidden else 0.3)
     expected = jax.vmap(lambda v: printed_energy(model.structure, params, v, h))(rows)
-    np.testing.assert_allclose(
-        rbm.energy(rbm.visible.statistics(rows), rbm.hidden.statistics(h)), expected, 1e-9
-    )
+    np.testing.assert_allclose(rbm.energy(rbm.visible.statistics(rows), rbm.hidden.statistics(h)), expected, 1e-9)
 
 
 @pytest.mark.parametrize("options", BINARY_HIDDEN, ids=str)
@@ -119,9 +115,7 @@ def test_gamma_hidden_units_against_quadrature():
 def test_contrastive_gradient_against_autodiff_of_the_free_energy(options):
     model, params, rbm, rows = build(options)
     objective, data = Contrastive(model, 2, persistent=True), rbm.visible.statistics(rows)
-    gradient, fantasy = jax.jit(objective.gradient)(
-        Network(model.structure, params, None), data, rows, noise.key(0)
-    )
+    gradient, fantasy = jax.jit(objective.gradient)(Network(model.structure, params, None), data, rows, noise.key(0))
 
     def loss(params):
         rbm = model.rbm(params)

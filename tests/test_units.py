@@ -64,9 +64,7 @@ def test_density_and_mean_against_quadrature(units, natural, support, cdf, x64):
         statistics = units.statistics(value[None])
         return jnp.exp(units.log_density(natural, statistics)) * jnp.append(statistics, 1)
 
-    found = integrate.quad_vec(
-        lambda v: np.asarray(moments(np.float64(v))), *support, epsabs=1e-7, epsrel=1e-7
-    )[0]
+    found = integrate.quad_vec(lambda v: np.asarray(moments(np.float64(v))), *support, epsabs=1e-7, epsrel=1e-7)[0]
     np.testing.assert_allclose(found, [*jax.jit(units.mean)(natural), 1], rtol=1e-5, atol=1e-5)
 
 

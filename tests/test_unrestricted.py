@@ -52,9 +52,7 @@ def test_binary_machine_against_enumeration_and_its_own_samples():
     energies = -0.5 * ((states @ couplings) * states).sum(1) - states @ biases
     np.testing.assert_allclose(machine.energy(states), energies)
     drawn = machine.sample(20_000, n_steps=20)
-    np.testing.assert_allclose(
-        (drawn[:, None] == states).all(2).mean(0), special.softmax(-energies), atol=0.01
-    )
+    np.testing.assert_allclose((drawn[:, None] == states).all(2).mean(0), special.softmax(-energies), atol=0.01)
     fitted = BoltzmannMachine().fit(drawn)
     np.testing.assert_allclose(fitted.couplings_[0], couplings, atol=0.1)
     np.testing.assert_allclose(fitted.biases_[0], biases, atol=0.1)

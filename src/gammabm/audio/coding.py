@@ -45,9 +45,7 @@ def encode(model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_p
             covered = resample(band, front_end.sample_rate, sound.rate, segment.samples.shape[1])
             uppers.append((segment.samples - covered)[:, segment.keep])
     n_components = model.structure.n_components
-    header = Header(
-        fingerprint(model), length, sound.rate, sound.channels, n_components, front_end.frame_rate
-    )
+    header = Header(fingerprint(model), length, sound.rate, sound.channels, n_components, front_end.frame_rate)
     optional = [np.concatenate(parts, 1) if parts else None for parts in (angles, uppers)]
     return Codes(header, np.concatenate(codes, 1), np.concatenate(gains, 1), *optional)
 
@@ -55,12 +53,10 @@ def encode(model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_p
 def decode(model: Model, front_end: FrontEnd, codes: Codes) -> Sound:
     header = codes.header
     if header.model != fingerprint(model):
-        raise InputError(
-            f"these codes were made with another model ({header.model!r}, not {fingerprint(model)!r})"
-        )
+        raise InputError(f"these codes were made with another model ({header.model!r}, not {fingerprint(model)!r})")
     length = resampled_length(header.length, header.sample_rate, front_end.sample_rate)
     expected = (front_end.stft.n_frames(length), model.structure.n_components, front_end.n_bins)
-    if (codes.gain.shape[1], header.n_components, *np.shape(codes.phase)[2:]) not in (expected, expected[:2]):
+    if (codes.gain.shape[1], header.n_components, codes.n_bins or front_end.n_bins) != expected:
         raise InputError("the codes do not fit the length and the model that their header declares")
 
     def magnitudes(frames: slice) -> np.ndarray:
@@ -79,9 +75,7 @@ def decode(model: Model, front_end: FrontEnd, codes: Codes) -> Sound:
     return Sound(header.sample_rate, header.channels, blocks())
 
 
-def _synthesise(
-    front_end: FrontEnd, codes: Codes, magnitudes: Callable[[slice], np.ndarray]
-) -> Iterator[np.ndarray]:
+def _synthesise(front_end: FrontEnd, codes: Codes, magnitudes: Callable[[slice], np.ndarray]) -> Iterator[np.ndarray]:
     """The samples at the model's rate, for a block of frames at a time."""
     stft, n_frames = front_end.stft, codes.gain.shape[1]
     overlap = -(-stft.lead // stft.hop_length)
@@ -95,7 +89,5 @@ def _synthesise(
             settled = spectrum[:, size - overlap : size + overlap]
         else:
             frames = slice(start, start + size + overlap)
-            spectrum = magnitudes(frames) * phases.phasor(
-                codes.phase[:, frames] * np.float32(2 * np.pi / _TURN)
-            )
+            spectrum = magnitudes(frames) * phases.phasor(codes.phase[:, frames] * np.float32(2 * np.pi / _TURN))
         yield stft.inverse(spectrum, size * stft.hop_length)

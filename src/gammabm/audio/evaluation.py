@@ -60,9 +60,7 @@ class Evaluation:
             for metric, why in scores.unscorable.items():
                 lines.append(f"{name}: left out of {metrics.LABELS[metric]} ({why})")
             for metric, why in scores.failed.items():
-                lines.append(
-                    f"{name}: the model failed, which counts as the worst {metrics.LABELS[metric]} ({why})"
-                )
+                lines.append(f"{name}: the model failed, which counts as the worst {metrics.LABELS[metric]} ({why})")
         return lines
 
     def as_dict(self) -> dict[str, Any]:

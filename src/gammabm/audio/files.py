@@ -29,9 +29,7 @@ def opened(path: PathLike) -> Iterator[Sound]:
             raise InputError("no such file")
         if not file.stat().st_size:
             raise InputError("the file is empty")
-        container = av.open(
-            str(file.resolve()), options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-        )
+        container = av.open(str(file.resolve()), options={"protocol_whitelist": "file"}, metadata_errors="ignore")
     with container:
         with _blaming(path):
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
@@ -64,9 +62,7 @@ def write(path: PathLike, sound: Sound) -> None:
         container.mux(stream.encode(None))
 
 
-def _blocks(
-    path: PathLike, container: InputContainer, declared: tuple[int, float] | None
-) -> Iterator[np.ndarray]:
+def _blocks(path: PathLike, container: InputContainer, declared: tuple[int, float] | None) -> Iterator[np.ndarray]:
     stream = container.streams.audio[0]
     rate, channels, count = stream.rate, stream.channels, 0
     to_float = av.AudioResampler("flt", frame_size=2**15)
@@ -83,9 +79,7 @@ def _blocks(
                 if block.size:
                     yield checked(block)
         if declared and count < declared[0] - declared[1] * rate:
-            raise InputError(
-                f"the file is cut short: it declares {declared[0]:,} samples and holds {count:,}"
-            )
+            raise InputError(f"the file is cut short: it declares {declared[0]:,} samples and holds {count:,}")
         if container.format.name in ("wav", "w64") and _riff_is_cut_short(Path(path)):
             raise InputError("the file is cut short of the size that its header declares")
         if not count:

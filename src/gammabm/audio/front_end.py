@@ -18,27 +18,23 @@ FLOOR = 1e-6
 
 
 class FrontEnd(options.Options, frozen=True, kw_only=True):
-    """The defaults are the paper's (Section IV-A), and 40 dB for the silence that it leaves undefined."""
+    """The defaults are the paper's (Section IV-A), and 50 dB for the silence that it leaves undefined."""
 
     sample_rate: Annotated[int, Meta(ge=MIN_RATE, le=MAX_RATE)] = 16_000
     n_fft: Annotated[int, Meta(ge=4, le=65_536)] = 256
     hop_length: Annotated[int, Meta(ge=1)] = 64
     window: Literal["blackman", "hann"] = "blackman"
     gain: bool = False
-    top_db: Annotated[float, Meta(gt=0, le=300)] = 40.0
+    top_db: Annotated[float, Meta(gt=0, le=300)] = 50.0
     n_mels: Annotated[int, Meta(ge=2, le=1024)] | None = None
     context: Annotated[int, Meta(ge=0, le=32)] = 0
     context_step: Annotated[int, Meta(ge=1, le=32)] = 1
 
     def __post_init__(self) -> None:
         if not self.n_fft / 64 <= self.hop_length <= self.n_fft / 2:
-            raise InputError(
-                f"hop_length={self.hop_length} must be between 1/64 and 1/2 of n_fft={self.n_fft}"
-            )
+            raise InputError(f"hop_length={self.hop_length} must be between 1/64 and 1/2 of n_fft={self.n_fft}")
         if self.n_mels and self.n_mels > self.n_bins:
-            raise InputError(
-                f"n_mels={self.n_mels} is more than the {self.n_bins} bins of n_fft={self.n_fft}"
-            )
+            raise InputError(f"n_mels={self.n_mels} is more than the {self.n_bins} bins of n_fft={self.n_fft}")
 
     @property
     def stft(self) -> Stft:
@@ -121,11 +117,9 @@ def choose(recipe: str, chosen: Mapping[str, Any], rates: Mapping[int, int]) -> 
     values = dict(chosen)
     if recipe != "paper":
         if "sample_rate" not in values and len(rates) > 1:
-            listed = ", ".join(
-                f"{rate} Hz ({count} file{'s' * (count > 1)})" for rate, count in rates.items()
-            )
+            listed = ", ".join(f"{rate} Hz ({count} file{'s' * (count > 1)})" for rate, count in rates.items())
             raise InputError(f"the recordings have mixed rates: {listed}; choose one with --sample-rate")
-        values = {"sample_rate": next(iter(rates)), "gain": True} | values
+        values = {"sample_rate": next(iter(rates)), "gain": True, "top_db": 40.0} | values
     if isinstance(rate := values.get("sample_rate"), int | np.integer) and rate > 0:
         values.setdefault("n_fft", _fast_size(0.016 * rate))
     if isinstance(n_fft := values.get("n_fft"), int | np.integer):

@@ -60,8 +60,8 @@ def find(inputs: Inputs, suffixes: frozenset[str] = AUDIO_SUFFIXES, skip: Path |
     if not names:
         raise InputError("no input was given")
     found: dict[str, Source] = {}
-    for name in map(os.fspath, names):
-        for source in _expand(name, suffixes, skip):
+    for name in names:
+        for source in _expand(os.fspath(name), suffixes, skip):
             found.setdefault(os.path.realpath(source.path), source)
     return list(found.values())
 
@@ -88,9 +88,7 @@ def _expand(name: str, suffixes: frozenset[str], skip: Path | None) -> list[Sour
 def _search(path: Path, suffixes: frozenset[str], skip: Path | None) -> list[Source]:
     if not path.is_dir():
         return [Source(path, Path(path.name))]
-    files = [
-        file for file in _walk(path, {skip.resolve()} if skip else set()) if file.suffix.lower() in suffixes
-    ]
+    files = [file for file in _walk(path, {skip.resolve()} if skip else set()) if file.suffix.lower() in suffixes]
     if not files:
         wanted = "audio" if suffixes is AUDIO_SUFFIXES else " or ".join(suffixes)
         raise InputError(f"{path}: this folder holds no {wanted} files")

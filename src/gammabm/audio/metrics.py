@@ -18,9 +18,7 @@ LABELS = {
     "mse_log": "MSE_log",
     "negative": "Negative share",
 }
-PESQ_HINT = (
-    "PESQ is left out: to get it, install gammabm with its pesq extra (in a clone: pip install '.[pesq]')"
-)
+PESQ_HINT = "PESQ is left out: to get it, install gammabm with its pesq extra (in a clone: pip install '.[pesq]')"
 
 
 @dataclass
@@ -57,9 +55,7 @@ def perceptual(reference: np.ndarray, output: np.ndarray, rate: int, names: tupl
     for name in names:
         metric = _METRICS[name]
         n_pieces = -(-reference.shape[1] // (metric.longest_seconds * rate))
-        pieces = [
-            [p for channel in x for p in np.array_split(channel, n_pieces)] for x in (reference, output)
-        ]
+        pieces = [[p for channel in x for p in np.array_split(channel, n_pieces)] for x in (reference, output)]
         values, reason = [], ""
         for clean, degraded in zip(*pieces, strict=True):
             try:
@@ -108,9 +104,7 @@ def _stoi(clean: np.ndarray, degraded: np.ndarray, rate: int) -> float:
     if len(clean) < 0.39 * rate:
         raise too_short
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "error", "Not enough STFT frames"
-        )  # else it returns 1e-5 as if it were a score
+        warnings.filterwarnings("error", "Not enough STFT frames")  # else it returns 1e-5 as if it were a score
         try:
             return float(pystoi.stoi(clean, degraded, rate))
         except RuntimeWarning:

@@ -85,9 +85,7 @@ class AudioModel:
     def reconstruct_file(self, source: PathLike, target: PathLike, *, binary: bool = False) -> Sound:
         """`reconstruct` from file to WAV file, in constant memory."""
         with files.opened(source) as sound:
-            files.write(
-                files.other_than(source, target), resynthesise(sound, self.front_end, self.round_trip(binary))
-            )
+            files.write(files.other_than(source, target), resynthesise(sound, self.front_end, self.round_trip(binary)))
         return sound
 
     def encode(self, waveform: ArrayLike, sr: int, *, binary: bool = False, phase: bool = True) -> Codes:
@@ -110,20 +108,25 @@ class AudioModel:
         self, recordings: inputs.Inputs, *, binary: bool = False, on_error: OnError = training.stop
     ) -> Evaluation:
         paths = [source.path for source in inputs.find(recordings)]
-        return evaluation.evaluate(
-            evaluation.trials(paths, self.front_end, self.round_trip(binary), on_error)
-        )
+        return evaluation.evaluate(evaluation.trials(paths, self.front_end, self.round_trip(binary), on_error))
 
     def restore(
-        self, waveform: ArrayLike, sr: int, *, missing: tuple[float, float]
+        self, waveform: ArrayLike, sr: int, *, missing: tuple[float, float], level_db: float = restoration.LEVEL_DB
     ) -> tuple[np.ndarray, int]:
         """Fill the band `missing`, in Hz. Returns the waveform and its rate, which rises if the band needs it."""
-        sound = self._restored(from_array(waveform, sr), missing)
+        sound = self._restored(from_array(waveform, sr), missing, level_db)
         return sound.whole().reshape(*np.shape(waveform)[:-1], -1), sound.rate
 
-    def restore_file(self, source: PathLike, target: PathLike, *, missing: tuple[float, float]) -> None:
+    def restore_file(
+        self,
+        source: PathLike,
+        target: PathLike,
+        *,
+        missing: tuple[float, float],
+        level_db: float = restoration.LEVEL_DB,
+    ) -> None:
         with files.opened(source) as sound:
-            files.write(files.other_than(source, target), self._restored(sound, missing))
+            files.write(files.other_than(source, target), self._restored(sound, missing, level_db))
 
     def score(self, waveform: ArrayLike, sr: int) -> Novelty:
         """How unusual the recording is, as a whole and frame by frame."""
@@ -145,8 +148,8 @@ class AudioModel:
             )
         return self.model
 
-    def _restored(self, sound: Sound, missing: tuple[float, float]) -> Sound:
-        return restoration.restore(self.require_generative(), self.front_end, sound, *missing)
+    def _restored(self, sound: Sound, missing: tuple[float, float], level_db: float) -> Sound:
+        return restoration.restore(self.require_generative(), self.front_end, sound, *missing, level_db)
 
     def round_trip(self, binary: bool = False) -> Change:
         """The function from magnitudes, (channels, frames, bins), to their reconstruction."""

@@ -48,6 +48,4 @@ def novelty(model: Model, front_end: FrontEnd, sound: Sound) -> Novelty:
     sounding = level > corpus.threshold(level, front_end)
     if not sounding.any():
         raise InputError("it holds only silence, so there is nothing to score")
-    return Novelty(
-        np.where(sounding, (np.concatenate(energies, 1) - centre) / spread, np.nan), front_end.frame_rate
-    )
+    return Novelty(np.where(sounding, (np.concatenate(energies, 1) - centre) / spread, np.nan), front_end.frame_rate)

@@ -4,8 +4,8 @@ import numpy as np
 
 from gammabm.audio.stft import Stft
 
-N_ITERATIONS = 64
-_MOMENTUM = 0.99
+N_ITERATIONS = 4
+"""A model's magnitudes are not those of any signal, and more iterations, or momentum, fit their errors."""
 
 
 def phasor(angle: np.ndarray) -> np.ndarray:
@@ -17,18 +17,15 @@ def phasor(angle: np.ndarray) -> np.ndarray:
 def recover(magnitudes: np.ndarray, stft: Stft, settled: np.ndarray | None = None) -> np.ndarray:
     """A spectrum with these magnitudes, (channels, frames, bins), that is close to that of some signal.
 
-    It starts from the integrated phase gradient and goes on with fast Griffin-Lim (Perraudin, Balazs and
-    Søndergaard, 2013). The first frames are held at `settled`, so that a block joins the one before it.
+    It starts from the integrated phase gradient and goes on with Griffin-Lim. The first frames are held at
+    `settled`, so that a block joins the one before it.
     """
-    settled = (
-        np.empty((len(magnitudes), 0, magnitudes.shape[2]), np.complex64) if settled is None else settled
-    )
-    spectrum = previous = magnitudes * phasor(_integrate(magnitudes, stft, np.angle(settled)))
+    settled = np.empty((len(magnitudes), 0, magnitudes.shape[2]), np.complex64) if settled is None else settled
+    spectrum = magnitudes * phasor(_integrate(magnitudes, stft, np.angle(settled)))
     for _ in range(N_ITERATIONS):
-        consistent = stft.project(spectrum)
-        spectrum = consistent + np.float32(_MOMENTUM) * (consistent - previous)
+        spectrum = stft.project(spectrum)
         spectrum *= magnitudes / (np.abs(spectrum) + np.float32(1e-20))
-        spectrum[:, : settled.shape[1]], previous = settled, consistent
+        spectrum[:, : settled.shape[1]] = settled
     return spectrum
 
 
@@ -41,9 +38,7 @@ def _integrate(magnitudes: np.ndarray, stft: Stft, known: np.ndarray) -> np.ndar
     width = float(stft.analysis_window.sum()) ** 2
     logs = np.log(np.maximum(magnitudes, 1e-6 * magnitudes.max() + 1e-30))
     padded = np.pad(logs, [(0, 0), (1, 1), (1, 1)], "edge")
-    by_time = hop * (
-        n_fft / width * (padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2]) / 2 + 2 * np.pi * bins / n_fft
-    )
+    by_time = hop * (n_fft / width * (padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2]) / 2 + 2 * np.pi * bins / n_fft)
     by_bin = -width / (hop * n_fft) * (padded[:, 2:, 1:-1] - padded[:, :-2, 1:-1]) / 2 - np.pi
     along_bins = np.cumsum(by_bin, -1, np.float64) - by_bin / 2
     # A bin belongs to the peak that it reaches by climbing.

@@ -12,6 +12,9 @@ from gammabm.errors import InputError
 from gammabm.inference import imputation
 from gammabm.models.model import Model
 
+LEVEL_DB = -12.0
+"""Of the filled band against the estimate. That errs by about as much, and too loud sounds worse than too soft."""
+
 
 def missing_bins(front_end: FrontEnd, low: float, high: float, rate: int) -> np.ndarray:
     """Which bins lie between `low` and `high` Hz."""
@@ -44,8 +47,10 @@ def fill(model: Model, front_end: FrontEnd, magnitudes: np.ndarray, unknown: np.
     return front_end.magnitudes(rows, gains)
 
 
-def restore(model: Model, front_end: FrontEnd, sound: Sound, low: float, high: float) -> Sound:
+def restore(model: Model, front_end: FrontEnd, sound: Sound, low: float, high: float, level_db: float) -> Sound:
     """Only the band changes. The rate rises to the model's if the recording's is too low to hold the band."""
+    if not -60 <= level_db <= 20:
+        raise InputError(f"a level of {level_db:g} dB is outside the limits, -60 to 20")
     missing = missing_bins(front_end, low, high, sound.rate)
     # What a low-rate recording cannot hold is unknown too, not silent; resamplers roll off from 90% of it.
     unknown = missing | ((front_end.frequencies > 0.45 * sound.rate) & (sound.rate < front_end.sample_rate))
@@ -55,14 +60,12 @@ def restore(model: Model, front_end: FrontEnd, sound: Sound, low: float, high: f
         for segment in front_end.segments(sound):
             band = resample(segment.samples, sound.rate, front_end.sample_rate)
             spectrum = front_end.stft.forward(band)
-            estimate = fill(model, front_end, np.abs(spectrum), unknown)
+            estimate = fill(model, front_end, np.abs(spectrum), unknown) * 10 ** (level_db / 20)
             change = np.where(missing, estimate * _excitation(spectrum, unknown) - spectrum, 0)
             base = resample(segment.samples, sound.rate, rate)
             added = front_end.stft.inverse(change, band.shape[1])
             out = base + resample(added, front_end.sample_rate, rate, base.shape[1])
-            start, stop = (
-                edge and edge * rate // sound.rate for edge in (segment.keep.start, segment.keep.stop)
-            )
+            start, stop = (edge and edge * rate // sound.rate for edge in (segment.keep.start, segment.keep.stop))
             yield finite(out[:, start:stop])
 
     return Sound(rate, sound.channels, blocks())

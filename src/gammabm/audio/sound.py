@@ -26,9 +26,7 @@ class Sound:
 
     def __post_init__(self) -> None:
         if not MIN_RATE <= self.rate <= MAX_RATE:
-            raise InputError(
-                f"a sample rate of {self.rate} Hz is outside the limits, {MIN_RATE} to {MAX_RATE}"
-            )
+            raise InputError(f"a sample rate of {self.rate} Hz is outside the limits, {MIN_RATE} to {MAX_RATE}")
         if not 1 <= self.channels <= MAX_CHANNELS:
             raise InputError(f"{self.channels} channels are outside the limits, 1 to {MAX_CHANNELS}")
 
@@ -55,14 +53,10 @@ def from_array(waveform: ArrayLike, rate: float) -> Sound:
             f"a waveform is real, of shape (samples,) or (channels, samples), not {array.dtype} {array.shape}"
         )
     if array.ndim == 2 and array.shape[0] > array.shape[1]:
-        raise InputError(
-            f"a waveform has shape (channels, samples), and {array.shape} looks like its transpose"
-        )
+        raise InputError(f"a waveform has shape (channels, samples), and {array.shape} looks like its transpose")
     if array.dtype.kind != "f":
         if array.dtype.itemsize > 4:
-            raise InputError(
-                f"the full scale of {array.dtype} samples is unknown; pass floats, int16 or int32"
-            )
+            raise InputError(f"the full scale of {array.dtype} samples is unknown; pass floats, int16 or int32")
         half = 2.0 ** (8 * array.dtype.itemsize - 1)
         array = array.astype(np.float32) / half - (array.dtype.kind == "u")
     samples = checked(np.atleast_2d(array)).astype(np.float32, copy=False)
@@ -100,9 +94,7 @@ def segments(sound: Sound, frame_rate: int, hop: int, reach: int, size: int) -> 
     period = math.lcm(hop, frame_rate // math.gcd(frame_rate, sound.rate))
     if sound.rate != frame_rate:  # the filters of resampling there and back
         reach += 512 * -(-frame_rate // min(frame_rate, sound.rate))
-    margin, size = (
-        -(-n // period) * period * sound.rate // frame_rate for n in (reach, max(size, 4 * reach))
-    )
+    margin, size = (-(-n // period) * period * sound.rate // frame_rate for n in (reach, max(size, 4 * reach)))
     waiting, count, lead = [], 0, 0
     for block in sound.blocks:
         waiting.append(block)

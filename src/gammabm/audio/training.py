@@ -56,13 +56,9 @@ def train(
     front = front_end.choose(schedule.recipe, audio, rates)
     check_size(structure, schedule, front.n_columns)
     if len(paths) < jax.process_count():
-        raise InputError(
-            f"{jax.process_count()} hosts need at least as many files, and there are {len(paths)}"
-        )
+        raise InputError(f"{jax.process_count()} hosts need at least as many files, and there are {len(paths)}")
     share = paths[jax.process_index() :: jax.process_count()]
-    with corpus.prepared(
-        share, front, on_error, lambda done: on_progress("Reading", done, len(share))
-    ) as data:
+    with corpus.prepared(share, front, on_error, lambda done: on_progress("Reading", done, len(share))) as data:
         kept = data.rows.shape[0]
         log.info(
             f"{len(data.paths)} files at {front.sample_rate} Hz: kept {kept:,} of {data.n_frames:,} frames "

@@ -5,9 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Inputs = Annotated[
-    list[str], Argument(metavar="INPUT...", help="Files, folders (searched recursively) or @list.txt.")
-]
+Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders (searched recursively) or @list.txt.")]
 Output = Annotated[Path, Option("--output", "-o", help="A file for one input file, otherwise a folder.")]
 ModelPath = Annotated[
     Path | None, Option("--model", "-m", help="A model file. Without it, a packaged speech model is used.")

@@ -16,9 +16,7 @@ def encode(
     output: Output,
     model: ModelPath = None,
     binary: Binary = False,
-    no_phase: Annotated[
-        bool, Option("--no-phase", help="Leave out the phase and any band above the model's.")
-    ] = False,
+    no_phase: Annotated[bool, Option("--no-phase", help="Leave out the phase and any band above the model's.")] = False,
     force: Force = False,
 ) -> None:
     """Write the codes of recordings as safetensors files.
@@ -37,9 +35,7 @@ def encode(
 
 
 def decode(
-    codes: Annotated[
-        list[str], Argument(metavar="CODE...", help="Code files, folders of them or @list.txt.")
-    ],
+    codes: Annotated[list[str], Argument(metavar="CODE...", help="Code files, folders of them or @list.txt.")],
     output: Output,
     model: ModelPath = None,
     force: Force = False,

@@ -3,6 +3,7 @@
 import csv
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,6 +22,9 @@ def restore(
     output: Output,
     missing: Annotated[str, Option(metavar="LOW-HIGH", help="The lost band in Hz, such as 3400-8000.")],
     model: ModelPath = None,
+    level: Annotated[
+        float | None, Option(min=-60, max=20, help="Of the new band, in dB from the model's estimate. Default: -12.")
+    ] = None,
     force: Force = False,
 ) -> None:
     """Fill a lost band, and leave the rest of each recording as it is.
@@ -36,9 +40,8 @@ def restore(
     restoration.missing_bins(loaded.front_end, *band, loaded.front_end.sample_rate)
     if band[1] > (top := loaded.front_end.sample_rate / 2):
         console.note(f"the model ends at {top:g} Hz, so nothing above that is filled")
-    convert_each(
-        "Restoring", lambda a, b: loaded.restore_file(a, b, missing=band), inputs, output, model, force
-    )
+    convert = partial(loaded.restore_file, missing=band, level_db=restoration.LEVEL_DB if level is None else level)
+    convert_each("Restoring", convert, inputs, output, model, force)
 
 
 def score(
@@ -85,9 +88,7 @@ def score(
 
 
 def sample(
-    output: Annotated[
-        Path, Option("--output", "-o", help="A folder, or a .wav file; the picture goes beside it.")
-    ],
+    output: Annotated[Path, Option("--output", "-o", help="A folder, or a .wav file; the picture goes beside it.")],
     model: ModelPath = None,
     seconds: Annotated[float, Option(help="How long.")] = 3.0,
     seed: Seed = 0,

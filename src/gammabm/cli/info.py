@@ -9,9 +9,7 @@ from gammabm.cli import console
 from gammabm.cli.arguments import Json
 
 
-def info(
-    file: Annotated[Path, Argument(help="A model, code or checkpoint file.")], json: Json = False
-) -> None:
+def info(file: Annotated[Path, Argument(help="A model, code or checkpoint file.")], json: Json = False) -> None:
     """Describe a model, code or checkpoint file.
 
     Example: gammabm info model.safetensors

@@ -23,9 +23,7 @@ def reproduce(
     many_train: Annotated[str | None, Option(metavar="DIR", help="Many speakers, for Table IV.")] = None,
     many_test: Annotated[str | None, Option(metavar="DIR", help="Other speakers, for Table IV.")] = None,
     quick: Annotated[bool, Option("--quick", help="Run every part, much reduced.")] = False,
-    only: Annotated[
-        list[str] | None, Option(help='A part such as "Table I" or "Fig. 4"; repeatable.')
-    ] = None,
+    only: Annotated[list[str] | None, Option(help='A part such as "Table I" or "Fig. 4"; repeatable.')] = None,
     heavy_epochs: Annotated[
         int | None, Option(min=1, help="Epochs for 3,200 units and for many speakers. Default: 100.")
     ] = None,
@@ -49,9 +47,7 @@ def reproduce(
     chosen = design.QUICK if quick else design.Design()
     chosen = replace(chosen, heavy_epochs=heavy_epochs or chosen.heavy_epochs)
     parts = select(chosen, only or [])
-    folders = {"main": (train, test)} | (
-        {"many": (many_train, many_test)} if many_train and many_test else {}
-    )
+    folders = {"main": (train, test)} | ({"many": (many_train, many_test)} if many_train and many_test else {})
     splits = {
         name: Split(*([source.path for source in inputs.find(folder, skip=output)] for folder in pair))
         for name, pair in folders.items()
@@ -95,9 +91,7 @@ def make(
         raise InputError("give two or more folders with different names; each name labels a system")
     recordings = listening.shared_recordings(systems)
     page, key = output / "site" / "index.html", output / "key.json"
-    outputs.check(
-        [page, key], [path for versions in recordings.values() for path in versions.values()], force
-    )
+    outputs.check([page, key], [path for versions in recordings.values() for path in versions.values()], force)
     listening.make(recordings, page.parent, key)
     console.note(f"give listeners the folder {page.parent}, and keep {key} to yourself")
     print(console.printable(str(page)))

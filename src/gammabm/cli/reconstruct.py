@@ -35,9 +35,7 @@ def evaluate(
     model: ModelPath = None,
     binary: Binary = False,
     json: Json = False,
-    report: Annotated[
-        Path | None, Option(help="A folder for report.html, with spectrograms and audio.")
-    ] = None,
+    report: Annotated[Path | None, Option(help="A folder for report.html, with spectrograms and audio.")] = None,
     force: Force = False,
 ) -> None:
     """Score a model's reconstructions: PESQ, STOI and the paper's two mean squared errors.
@@ -100,6 +98,4 @@ def demo(
 
 def _mention_upper_band(rates: set[int], model_rate: int) -> None:
     if any(rate > model_rate for rate in rates):
-        console.note(
-            f"the band above {model_rate / 2:g} Hz is outside the model and passed through untouched"
-        )
+        console.note(f"the band above {model_rate / 2:g} Hz is outside the model and passed through untouched")

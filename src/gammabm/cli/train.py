@@ -26,21 +26,15 @@ def train(
     sample_rate: Annotated[int | None, Option(help="In Hz. Default: that of the recordings.")] = None,
     n_fft: Annotated[int | None, Option(help="Window length in samples. Default: about 16 ms.")] = None,
     hop_length: Annotated[int | None, Option(help="In samples. Default: a quarter of the window.")] = None,
-    binary: Annotated[
-        bool, Option("--binary", help="Then refit the decoder to searched binary codes.")
-    ] = False,
+    binary: Annotated[bool, Option("--binary", help="Then refit the decoder to searched binary codes.")] = False,
     finetune: Annotated[bool, Option("--finetune", help="Then train on reconstruction error.")] = False,
     config: Annotated[Path | None, Option(help="A TOML file of options, under their Python names.")] = None,
-    resume: Annotated[
-        bool, Option("--resume", help="Go on from the checkpoint of an interrupted run.")
-    ] = False,
+    resume: Annotated[bool, Option("--resume", help="Go on from the checkpoint of an interrupted run.")] = False,
     force: Force = False,
     coordinator: Annotated[
         str | None, Option(help="HOST:PORT of host 0, or 'auto' under Slurm.", rich_help_panel=_HOSTS)
     ] = None,
-    hosts: Annotated[
-        int | None, Option(min=1, help="How many processes train.", rich_help_panel=_HOSTS)
-    ] = None,
+    hosts: Annotated[int | None, Option(min=1, help="How many processes train.", rich_help_panel=_HOSTS)] = None,
     host_id: Annotated[int | None, Option(min=0, help="This one, from 0.", rich_help_panel=_HOSTS)] = None,
 ) -> None:
     """Train a model on recordings.
@@ -56,9 +50,7 @@ def train(
 
     flags = {"kind": kind, "n_components": hidden, "recipe": recipe, "n_iter": epochs, "random_state": seed}
     flags |= {"sample_rate": sample_rate, "n_fft": n_fft, "hop_length": hop_length}
-    chosen = _read_config(config) | options.given(
-        flags | {"binary": binary or None, "finetune": finetune or None}
-    )
+    chosen = _read_config(config) | options.given(flags | {"binary": binary or None, "finetune": finetune or None})
     training.split_options(chosen)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     protected = outputs.read_by(inputs, finder.find(inputs), config)
@@ -66,9 +58,7 @@ def train(
     outputs.check([output], protected, force or (resume and checkpoint.exists()))
     outputs.check([checkpoint], protected, force=True)
     if checkpoint.exists() and not (resume or force):
-        raise InputError(
-            f"{checkpoint}: an interrupted run; go on with --resume, or start again with --force"
-        )
+        raise InputError(f"{checkpoint}: an interrupted run; go on with --resume, or start again with --force")
     if resume and not checkpoint.exists():
         console.note("no checkpoint was found, so training starts from the beginning")
     resume = resume and checkpoint.exists()

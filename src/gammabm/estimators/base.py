@@ -75,16 +75,14 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     @classmethod
     def from_file(cls, stored: models.ModelFile) -> Self:
         model: Model = stored.model
-        used = recipes.in_effect(model.structure, model.schedule) | cls.kinds[model.structure.kind]
+        used: dict[str, Any] = recipes.in_effect(model.structure, model.schedule) | cls.kinds[model.structure.kind]
         self = cls(**{field.name: used[field.name] for field in fields(cls) if field.name in used})
         self.model_, self._online = model, None
         tables.set_columns(self, model.n_columns, stored.columns)
         return self
 
     def _run(self, x: np.ndarray) -> Run:
-        chosen = {
-            name: value for name, value in self.get_params().items() if name not in self.kinds[self._kind]
-        }
+        chosen = {name: value for name, value in self.get_params().items() if name not in self.kinds[self._kind]}
         chosen |= {"kind": self._kind, "random_state": tables.seed(self.random_state)}
         return Run(ArrayRows(np.ascontiguousarray(x, np.float32)), *recipes.resolve(chosen))
 

@@ -121,9 +121,7 @@ class GammaBoltzmannMachine(TableMachine):
     @classmethod
     def from_parameters(cls, U: Any, u: Any, S: Any, s: Any, floor: Any = 1.0) -> Self:
         floors = np.broadcast_to(floor, np.shape(u)).astype(float)
-        return cls.from_file(
-            machines.MachineFile(np.array([U, S], float), np.array([u, np.add(s, 1.0)]), floors, None)
-        )
+        return cls.from_file(machines.MachineFile(np.array([U, S], float), np.array([u, np.add(s, 1.0)]), floors, None))
 
     def _choose_floor(self, x: np.ndarray) -> np.ndarray:
         if self.floor is None:
@@ -153,9 +151,7 @@ class BoltzmannMachine(TableMachine):
 
     @classmethod
     def from_parameters(cls, U: Any, u: Any) -> Self:
-        return cls.from_file(
-            machines.MachineFile(np.array([U], float), np.array([u], float), np.ones(len(u)), None)
-        )
+        return cls.from_file(machines.MachineFile(np.array([U], float), np.array([u], float), np.ones(len(u)), None))
 
     def _choose_floor(self, x: np.ndarray) -> np.ndarray:
         return np.ones(x.shape[1])
@@ -172,6 +168,4 @@ def _on_values(method: Callable[[Unrestricted, Array], Array], machine: Unrestri
 @partial(jit, static_argnums=3)
 def _chains(machine: Unrestricted, key: noise.Key, n_steps: int, n_chains: int) -> Array:
     start = machine.units.sample(noise.fold(key, 0), jax.numpy.tile(machine.biases.ravel(), (n_chains, 1)))
-    return machine.units.values(
-        lax.fori_loop(1, n_steps + 1, lambda i, x: machine.gibbs(noise.fold(key, i), x), start)
-    )
+    return machine.units.values(lax.fori_loop(1, n_steps + 1, lambda i, x: machine.gibbs(noise.fold(key, i), x), start))

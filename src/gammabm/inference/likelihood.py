@@ -109,6 +109,4 @@ def _log_masses(network: Network, numbers: Array) -> Array:
 @jit
 def _unnormalised(network: Network, x: Array) -> Array:
     rbm = network.rbm()
-    return network.scaling.log_jacobian(x) - rbm.free_energy(
-        rbm.visible.statistics(network.scaling.normalise(x))
-    )
+    return network.scaling.log_jacobian(x) - rbm.free_energy(rbm.visible.statistics(network.scaling.normalise(x)))

@@ -22,13 +22,9 @@ def sample(model: Model, n_rows: int, seed: int, n_steps: int = 1000) -> np.ndar
     """Independent rows in the user's units: exact if the hidden states can be listed, otherwise each the end
     of its own chain, annealed over `n_steps` sweeps."""
     if not 1 <= n_rows <= MAX_VALUES // model.n_columns or n_steps < 1:
-        raise InputError(
-            f"cannot draw {n_rows:,} rows in {n_steps} steps; the limit is {MAX_VALUES:,} values"
-        )
+        raise InputError(f"cannot draw {n_rows:,} rows in {n_steps} steps; the limit is {MAX_VALUES:,} values")
     states = _hidden_states(model, -(-n_rows // _BLOCK), seed, n_steps)
-    rows = [
-        np.asarray(_visible(model.network, noise.key(seed, 1, index), h)) for index, h in enumerate(states)
-    ]
+    rows = [np.asarray(_visible(model.network, noise.key(seed, 1, index), h)) for index, h in enumerate(states)]
     return np.concatenate(rows)[:n_rows]
 
 
@@ -48,9 +44,7 @@ def _hidden_states(model: Model, n_blocks: int, seed: int, n_steps: int) -> Iter
     log_mass = likelihood.hidden_log_masses(model)
     mass = np.exp(log_mass - log_mass.max())
     numbers = np.random.default_rng(seed).choice(len(mass), (n_blocks, _BLOCK), p=mass / mass.sum())
-    return (
-        likelihood.bits(jax.device_put(n), model.structure.n_components).astype(np.float32) for n in numbers
-    )
+    return (likelihood.bits(jax.device_put(n), model.structure.n_components).astype(np.float32) for n in numbers)
 
 
 @jit
@@ -71,4 +65,4 @@ def _walk(network: Network, key: Key, h: Array, sweeps: int) -> tuple[Array, Arr
         h = lax.fori_loop(index * sweeps, (index + 1) * sweeps, sweep, h)
         return h, network.scaling.restore(rbm.visible.values(rbm.visible_mean(h)))[0]
 
-    return lax.scan(row, h, np.arange(_BLOCK, dtype=np.int32))
+    return lax.scan(row, h, lax.iota(np.int32, _BLOCK))

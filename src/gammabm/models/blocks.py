@@ -28,9 +28,7 @@ def map_rows(
 
     def run(start: int) -> np.ndarray:
         block = rows[start : start + size]
-        full = (
-            np.concatenate([block, block[-1:].repeat(size - len(block), 0)]) if len(block) < size else block
-        )
+        full = np.concatenate([block, block[-1:].repeat(size - len(block), 0)]) if len(block) < size else block
         return np.asarray(function(full))[: len(block)]
 
     first, starts = run(0), range(size, len(rows), size)

@@ -30,9 +30,7 @@ class Network:
 
     def part(self, name: str) -> "Network":
         """The copy of the parameters that was trained apart under `name`, or if there is none, the network."""
-        copy = {
-            key.removeprefix(f"{name}."): p for key, p in self.params.items() if key.startswith(f"{name}.")
-        }
+        copy = {key.removeprefix(f"{name}."): p for key, p in self.params.items() if key.startswith(f"{name}.")}
         return replace(self, params=copy) if copy else self
 
     def with_copy(self, name: str) -> Params:

@@ -92,7 +92,9 @@ def fit_scaling(summary: np.ndarray, domain: Domain, normalisation: str) -> Scal
     floor = np.where(np.isfinite(least), least / 2, np.finfo(np.float32).eps)
     scale = {"none": np.ones_like(mean), "std": std, "mean": np.abs(mean), "max": peak}[normalisation]
     if normalisation != "none":  # a constant column has no spread to divide by
-        constant = {"log": 1.0, "positive": np.maximum(peak, floor)}.get(domain, np.where(peak > 0, peak, 1))
+        constant = {"log": np.ones_like(peak), "positive": np.maximum(peak, floor)}.get(
+            domain, np.where(peak > 0, peak, 1)
+        )
         scale = np.where(scale > 1e-6 * peak, scale, constant)
     offset = mean if normalisation == "std" and domain != "positive" else np.zeros_like(mean)
     if domain == "binary":

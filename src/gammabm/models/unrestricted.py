@@ -47,6 +47,4 @@ class Unrestricted:
             natural = self.biases[:, unit] + (blocks * self.couplings[:, unit]).sum(-1)
             return blocks.at[:, :, unit].set(self.units.sample(noise.fold(key, unit), natural))
 
-        return lax.fori_loop(0, self.biases.shape[1], update, x.reshape(len(x), *self.biases.shape)).reshape(
-            x.shape
-        )
+        return lax.fori_loop(0, self.biases.shape[1], update, x.reshape(len(x), *self.biases.shape)).reshape(x.shape)

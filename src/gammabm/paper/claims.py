@@ -53,9 +53,7 @@ def claims(design: Design) -> list[Claim]:
     rbm, net = design.rbm, design.network
     gamma, log, amp = rbm(), rbm("gauss-log"), rbm("gauss-amp")
     bias = {letters: rbm(biases=letters) for letters in ("cd", "bcd", "bc", "b")}
-    links = [
-        rbm(rate_link=w, shape_link=v) for w, v in [("exp", "exp"), ("exp", "softplus"), ("softplus", "exp")]
-    ]
+    links = [rbm(rate_link=w, shape_link=v) for w, v in [("exp", "exp"), ("exp", "softplus"), ("softplus", "exp")]]
     sweep = [rbm("gamma-balanced", t=t) for t in design.ts]
     shallow, deep = design.depths[0], design.depths[-1]
     best_ae = net("ae", shallow, True)
@@ -134,11 +132,7 @@ def claims(design: Design) -> list[Claim]:
         (
             "Fig. 10",
             "Deep plain networks score below shallow ones",
-            [
-                t
-                for kind in ("ae", "vae")
-                for t in below(PESQ, net(kind, deep, False), net(kind, shallow, False))
-            ],
+            [t for kind in ("ae", "vae") for t in below(PESQ, net(kind, deep, False), net(kind, shallow, False))],
         ),
         ("Fig. 12", "The gamma RBM is comparable to the shallow enhanced AE", alike(gamma, best_ae)),
         ("Fig. 12", "A shallow enhanced AE beats the gamma RBM", above(PESQ, best_ae, gamma)),

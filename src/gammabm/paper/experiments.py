@@ -73,9 +73,7 @@ def _properties(design: Design) -> list[Part]:
         ("gauss-amp", "none"): (3.27, 612.94),
         ("gauss-amp", "std"): (3.15, 401.76),
     }
-    scaled = [
-        _row(f"{RBMS[k]}, {how}", rbm(k, normalisation=how), *paper) for (k, how), paper in scalings.items()
-    ]
+    scaled = [_row(f"{RBMS[k]}, {how}", rbm(k, normalisation=how), *paper) for (k, how), paper in scalings.items()]
     return [
         Part("Table I", "Combinations of the biases b, c and d", "table", (PESQ,), biases),
         Part("Table II", "The positive functions for W and V", "table", NORMS, links),
@@ -120,15 +118,11 @@ def _comparison(design: Design) -> list[Part]:
         Part("Fig. 3", "Log magnitudes, over 84 dB", "log spectrograms", ("mse_log",), headline),
         Part("Fig. 4", "PESQ against the number of hidden units", "curves", (PESQ,), sizes),
         Part("Fig. 5", "STOI against the number of hidden units", "curves", (STOI,), sizes),
-        Part(
-            "Table IV", "Many speakers, none of the test ones seen in training", "table", (PESQ, STOI), many
-        ),
+        Part("Table IV", "Many speakers, none of the test ones seen in training", "table", (PESQ, STOI), many),
         Part("Fig. 6", "Error of the magnitudes (Eq. 40)", "curves", ("mse_amp",), sizes),
         Part("Fig. 7", "Error of the log magnitudes (Eq. 41)", "curves", ("mse_log",), sizes),
         Part("Fig. 8", "Error of the magnitudes during training", "history", ("mse_amp",), curves, "epoch"),
-        Part(
-            "Fig. 9", "Error of the log magnitudes during training", "history", ("mse_log",), curves, "epoch"
-        ),
+        Part("Fig. 9", "Error of the log magnitudes during training", "history", ("mse_log",), curves, "epoch"),
         Part("Table V", "Mean opinion scores", "table", ("mos", "mos_interval", PESQ, STOI), heard),
         Part("Fig. 14", "Histogram of the codes of the test frames", "histogram", (), headline[:1], "code"),
         Part("Fig. 15", "PESQ with codes thresholded at 0.5", "curves", (PESQ,), sizes + binary),
@@ -149,9 +143,7 @@ def _networks(design: Design) -> list[Part]:
             entries += [Entry(f"{kind.upper()}, default recipe", design.default(spec)) for spec in specs[::2]]
         for offset, metric in enumerate((PESQ, STOI)):
             label = f"Fig. {10 + 2 * enhanced + offset}"
-            found.append(
-                Part(label, f"Beside {caption} AEs and VAEs", "curves", (metric,), entries, PARAMETERS)
-            )
+            found.append(Part(label, f"Beside {caption} AEs and VAEs", "curves", (metric,), entries, PARAMETERS))
     return found
 
 
@@ -183,20 +175,12 @@ def _added(design: Design) -> list[Part]:
     rbm, twice = design.rbm, 2 * design.headline
     controls = [Entry(f"{name}, H{design.headline}", rbm(kind)) for kind, name in RBMS.items()]
     controls += [Entry(f"{RBMS[kind]}, H{twice}", rbm(kind, twice)) for kind in ("gauss-log", "gauss-amp")]
-    controls += [
-        Entry(f"{RBMS[kind]}, default recipe", design.default(rbm(kind))) for kind in ("gamma", "gauss-log")
-    ]
-    controls += [
-        Entry(f"PCA of log magnitudes, {n}", Spec().but(kind="pca", n_components=n)) for n in (50, 100)
-    ]
-    repeated = {name: rbm(kind) for kind, name in RBMS.items()} | {
-        "gamma-RBM, default recipe": design.default(rbm())
-    }
+    controls += [Entry(f"{RBMS[kind]}, default recipe", design.default(rbm(kind))) for kind in ("gamma", "gauss-log")]
+    controls += [Entry(f"PCA of log magnitudes, {n}", Spec().but(kind="pca", n_components=n)) for n in (50, 100)]
+    repeated = {name: rbm(kind) for kind, name in RBMS.items()} | {"gamma-RBM, default recipe": design.default(rbm())}
     seeds = [Entry(name, spec.but(random_state=n), n) for name, spec in repeated.items() for n in range(3)]
     metrics = (PESQ, STOI, "mse_amp", "mse_log", "n_parameters")
     return [
-        Part(
-            "Controls", "Equal numbers of parameters, the default recipe, and PCA", "table", metrics, controls
-        ),
+        Part("Controls", "Equal numbers of parameters, the default recipe, and PCA", "table", metrics, controls),
         Part("Seeds", "The spread over three seeds", "curves", (PESQ,), seeds, "seed"),
     ]

@@ -52,9 +52,7 @@ def draw(axis: Axes, part: Part, metric: str, rows: list[Row]) -> None:
             axis.plot(series[0]["history"]["epoch"], series[0]["history"][metric], **style)
         else:
             marker = "o" if style["linestyle"] == "-" else "x"
-            axis.plot(
-                [r["x"] for r in series], np.array([r[metric] for r in series], float), marker=marker, **style
-            )
+            axis.plot([r["x"] for r in series], np.array([r[metric] for r in series], float), marker=marker, **style)
     ticks = sorted({row["x"] for row in rows if row["x"] is not None})
     if part.x_label not in ("t", "seed"):
         axis.set_xscale("log")

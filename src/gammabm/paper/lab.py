@@ -153,11 +153,9 @@ class Lab(ExitStack):
         settings: Any = spec.chosen
         if spec.kind not in UNTRAINED:
             groups = training.split_options(spec.chosen)[:2]
-            defaults = {
-                name: value for group in groups for name, value in msgspec.to_builtins(type(group)()).items()
-            }
+            defaults = {name: value for group in groups for name, value in msgspec.to_builtins(type(group)()).items()}
             settings = {k: v for k, v in recipes.in_effect(*groups).items() if v != defaults[k]}
-        key = _key([version("gammabm"), settings, self.splits[spec.corpus].digests[0]])
+        key = _key([version("gammabm"), settings, repr(self.front_end(spec)), self.splits[spec.corpus].digests[0]])
         return self.folder / f"{spec.kind}-{key}.safetensors"
 
     def _train(self, spec: Spec, on_progress: Callable[[float], object]) -> Result:

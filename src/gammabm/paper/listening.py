@@ -28,9 +28,7 @@ def shared_recordings(systems: Mapping[str, Path]) -> dict[str, dict[str, Path]]
                 raise InputError(f"{versions[system]} and {source.path} have the same name")
     for name, versions in found.items():
         if missing := [str(folder) for system, folder in systems.items() if system not in versions]:
-            raise InputError(
-                f"{missing[0]}: has no recording {name!r}; every system needs the same recordings"
-            )
+            raise InputError(f"{missing[0]}: has no recording {name!r}; every system needs the same recordings")
     return found
 
 

@@ -67,9 +67,7 @@ class Ratings:
         means = self.by_listener(system)
         if len(means) < 2:
             return float(means[0]), np.nan
-        return float(means.mean()), float(
-            stdtrit(len(means) - 1, 0.975) * means.std(ddof=1) / np.sqrt(len(means))
-        )
+        return float(means.mean()), float(stdtrit(len(means) - 1, 0.975) * means.std(ddof=1) / np.sqrt(len(means)))
 
 
 def _decode(path: Path, form: type[T], what: str) -> T:

@@ -13,9 +13,7 @@ from gammabm.paper.lab import RATE, Lab, Result, Spec
 _SECONDS = 6
 
 
-def render(
-    lab: Lab, design: Design, parts: list[Part], gathered: dict[str, Any], results: dict[Spec, Result]
-) -> str:
+def render(lab: Lab, design: Design, parts: list[Part], gathered: dict[str, Any], results: dict[Spec, Result]) -> str:
     sections = []
     for part in parts:
         rows = gathered[part.label]["rows"]
@@ -65,14 +63,10 @@ def table(part: Part, rows: list[Row]) -> list[list[str]]:
         if any(metric in row["paper"] for row in rows):
             columns.append(("paper", [row["paper"].get(metric) for row in rows]))
     columns.append(("epochs", [row.get("epochs") and round(row["epochs"]) for row in rows]))
-    return [
-        list(line) for line in zip(*([title, *map(_text, cells)] for title, cells in columns), strict=True)
-    ]
+    return [list(line) for line in zip(*([title, *map(_text, cells)] for title, cells in columns), strict=True)]
 
 
 def _text(cell: Any) -> str:
     if isinstance(cell, float):
-        return (
-            f"{cell:,.0f}" if cell >= 1000 else f"{cell:.3g}" if 0 < cell < 0.01 else f"{round(cell, 3):.4g}"
-        )
+        return f"{cell:,.0f}" if cell >= 1000 else f"{cell:.3g}" if 0 < cell < 0.01 else f"{round(cell, 3):.4g}"
     return "–" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell

@@ -27,9 +27,7 @@ def select(design: Design, labels: Sequence[str]) -> list[Part]:
     known = {_plain(part.label): part for part in experiments.parts(design)}
     for label in labels:
         if _plain(label) not in known:
-            raise InputError(
-                f"there is no {label!r}; choose from {', '.join(p.label for p in known.values())}"
-            )
+            raise InputError(f"there is no {label!r}; choose from {', '.join(p.label for p in known.values())}")
     return [part for key, part in known.items() if not labels or key in map(_plain, labels)]
 
 
@@ -46,9 +44,7 @@ def reproduce(
         splits = {name: _thinned(split, *design.max_files) for name, split in splits.items()}
     with Lab(folder / "runs", splits) as lab:
         wanted = (spec for part in parts for entry in part.entries for spec in (entry.spec, entry.over))
-        results = _run_all(
-            lab, [spec for spec in dict.fromkeys(wanted) if spec and lab.can_run(spec)], on_progress
-        )
+        results = _run_all(lab, [spec for spec in dict.fromkeys(wanted) if spec and lab.can_run(spec)], on_progress)
         for part in parts:
             _add_measurements(part, lab, results, ratings, folder)
         by_run = {lab.result_path(spec): result for spec, result in results.items()}
@@ -86,9 +82,7 @@ def _run_all(lab: Lab, specs: list[Spec], on_progress: OnProgress) -> dict[Spec,
     return {spec: shared[lab.result_path(spec)] for spec in specs}
 
 
-def _add_measurements(
-    part: Part, lab: Lab, results: dict[Spec, Result], ratings: Ratings | None, folder: Path
-) -> None:
+def _add_measurements(part: Part, lab: Lab, results: dict[Spec, Result], ratings: Ratings | None, folder: Path) -> None:
     """What only one part needs, added to the results of its runs."""
     for entry in part.entries:
         result = results.get(entry.spec)
@@ -96,14 +90,11 @@ def _add_measurements(
             continue
         if part.form == "history":
             for metric in part.metrics:
-                result[f"early_{metric}"] = float(
-                    np.interp(10, result["history"]["epoch"], result["history"][metric])
-                )
+                result[f"early_{metric}"] = float(np.interp(10, result["history"]["epoch"], result["history"][metric]))
         elif part.form == "histogram":
             model = lab.model(entry.spec)
             rows = (
-                model.front_end.rows(m)[0].reshape(-1, model.model.n_columns)
-                for m in lab.test_magnitudes(entry.spec)
+                model.front_end.rows(m)[0].reshape(-1, model.model.n_columns) for m in lab.test_magnitudes(entry.spec)
             )
             counts = np.array([np.histogram(model.model.encode(r), 100, (0, 1))[0] for r in rows])
             result["histogram"] = counts.sum(0).tolist()
@@ -120,11 +111,7 @@ def _add_measurements(
 def _row(part: Part, entry: Entry, results: dict[Spec, Result]) -> dict[str, Any]:
     row: dict[str, Any] = {"name": entry.name, "options": entry.spec.chosen, "paper": entry.paper}
     if entry.spec not in results:
-        why = (
-            "no many-speaker corpus was given"
-            if entry.spec.corpus == "many"
-            else "the world extra is missing"
-        )
+        why = "no many-speaker corpus was given" if entry.spec.corpus == "many" else "the world extra is missing"
         return row | {"note": f"not run: {why}"}
     result = results[entry.spec]
     if "error" in result:
@@ -138,10 +125,7 @@ def _row(part: Part, entry: Entry, results: dict[Spec, Result]) -> dict[str, Any
         row[metric] = value / _mean(results[entry.over], metric) if entry.over else value
     if part.form in ("history", "histogram"):
         row[part.form] = result[part.form]
-    return {
-        key: None if isinstance(value, float) and not np.isfinite(value) else value
-        for key, value in row.items()
-    }
+    return {key: None if isinstance(value, float) and not np.isfinite(value) else value for key, value in row.items()}
 
 
 def _mean(result: Result, metric: str) -> float:
@@ -153,10 +137,7 @@ def _mean(result: Result, metric: str) -> float:
 def _thinned(split: Split, n_train: int, n_test: int) -> Split:
     """Evenly spaced files, so that every part of a corpus is represented."""
     return Split(
-        *(
-            paths[:: max(1, len(paths) // n)][:n]
-            for paths, n in [(split.train, n_train), (split.test, n_test)]
-        )
+        *(paths[:: max(1, len(paths) // n)][:n] for paths, n in [(split.train, n_train), (split.test, n_test)])
     )
 
 

@@ -41,6 +41,10 @@ class Codes:
     def binary(self) -> bool:
         return self.codes.dtype == np.uint8
 
+    @property
+    def n_bins(self) -> int | None:
+        return None if self.phase is None or self.phase.ndim != 3 else self.phase.shape[2]
+
     def features(self, frames: slice = slice(None)) -> np.ndarray:
         """(channels, frames, hidden units): float32, or boolean for binary codes."""
         codes = self.codes[:, frames]
@@ -69,14 +73,12 @@ class Codes:
         layouts = {
             "codes": ((*frames, width), self.codes.dtype if self.binary else np.float32),
             "gain": (frames, np.float32),
-            "phase": ((*frames, *np.shape(self.phase)[2:3]), np.uint16),
+            "phase": ((*frames, self.n_bins), np.uint16),
             "upper_band": ((header.channels, header.length), np.float32),
         }
         for name, tensor in self._tensors().items():
             if (tensor.shape, tensor.dtype) != layouts[name] or tensor.ndim < 2 or not tensor.size:
-                raise InputError(
-                    f"the array {name!r} is {tensor.dtype} {tensor.shape}, which does not fit the header"
-                )
+                raise InputError(f"the array {name!r} is {tensor.dtype} {tensor.shape}, which does not fit the header")
 
     def __repr__(self) -> str:
         return f"Codes({'binary' if self.binary else 'real'}, shape={self.codes.shape}, phase={self.phase is not None})"

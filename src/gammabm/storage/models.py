@@ -60,9 +60,7 @@ def load(path: PathLike) -> ModelFile:
         schedule = options.parse(Schedule, header.schedule)
         _check(structure, schedule, tensors, header.columns)
         arrays = jax.device_put(tensors)
-        scaling = Scaling(
-            architecture(structure).domain, *(arrays.pop(f"scaling.{name}") for name in _SCALING)
-        )
+        scaling = Scaling(architecture(structure).domain, *(arrays.pop(f"scaling.{name}") for name in _SCALING))
         model = Model(
             Network(structure, arrays, scaling),
             schedule,
@@ -83,16 +81,10 @@ def _tensors(model: Model) -> container.Tensors:
     return {name: np.asarray(array) for name, array in (model.network.params | scaling).items()}
 
 
-def _check(
-    structure: Structure, schedule: Schedule, tensors: container.Tensors, columns: list[str] | None
-) -> None:
+def _check(structure: Structure, schedule: Schedule, tensors: container.Tensors, columns: list[str] | None) -> None:
     n_columns = tensors["scaling.scale"].size if "scaling.scale" in tensors else 0
     stored = sum(tensor.size for tensor in tensors.values())
-    if (
-        not n_columns
-        or structure.n_weights(n_columns) > stored
-        or len(columns or [0] * n_columns) != n_columns
-    ):
+    if not n_columns or structure.n_weights(n_columns) > stored or len(columns or [0] * n_columns) != n_columns:
         raise InputError("the file is damaged: its header does not fit its arrays")
     template = architecture(structure).initialise(np.random.default_rng(0), np.ones((1, n_columns)))
     copies = [""] + ["decoder."] * schedule.finetune + ["binary."] * schedule.binary

@@ -43,9 +43,7 @@ class Contrastive(Objective):
         data_natural = rbm.hidden_natural(data)
         chains = rbm.gibbs(noise.fold(key, 0), rbm.hidden_natural(carry) if self.persistent else data_natural)
         if self.gibbs_steps > 1:
-            chains = lax.fori_loop(
-                1, self.gibbs_steps, lambda i, c: rbm.gibbs(noise.fold(key, i), c[1]), chains
-            )
+            chains = lax.fori_loop(1, self.gibbs_steps, lambda i, c: rbm.gibbs(noise.fold(key, i), c[1]), chains)
         fantasy, fantasy_natural = chains
         # The gradient of the free energy is that of the energy at E[h | v]. Both phases share one product.
         gradient = rbm.energy_gradient(

@@ -20,9 +20,7 @@ class Devices:
         if self.n_hosts == 1:  # as many as divide the batch
             devices = devices[: max(n for n in range(1, len(devices) + 1) if batch_size % n == 0)]
         elif batch_size % len(devices):
-            raise InputError(
-                f"batch_size={batch_size} must be a multiple of the {len(devices)} devices in use"
-            )
+            raise InputError(f"batch_size={batch_size} must be a multiple of the {len(devices)} devices in use")
         self._mesh = Mesh(np.array(devices), ("rows",)) if len(devices) > 1 else None
 
     def replicate(self, tree: Tree) -> Tree:
@@ -67,9 +65,7 @@ def join(coordinator: str | None, n_hosts: int | None, host_id: int | None) -> b
     else:  # Listen on the given address only, not on every interface.
         settings = {"coordinator_address": coordinator, "coordinator_bind_address": coordinator}
     try:
-        jax.distributed.initialize(
-            num_processes=n_hosts, process_id=host_id, heartbeat_timeout_seconds=30, **settings
-        )
+        jax.distributed.initialize(num_processes=n_hosts, process_id=host_id, heartbeat_timeout_seconds=30, **settings)
     except (RuntimeError, ValueError) as error:
         raise InputError(f"could not join the other hosts: {error}") from None
     return jax.process_index() == 0

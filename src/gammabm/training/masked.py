@@ -37,9 +37,7 @@ class Masked(Objective):
 
     def gradient(self, network: Network, carry: Any, rows: Array, key: Key) -> tuple[Params, Any]:
         gradient, carry = self.base.gradient(network, carry, rows, noise.fold(key, 0))
-        missing = jnp.tile(
-            _gaps(noise.fold(key, 1), len(rows), rows.shape[1] // self.n_frames), self.n_frames
-        )
+        missing = jnp.tile(_gaps(noise.fold(key, 1), len(rows), rows.shape[1] // self.n_frames), self.n_frames)
 
         def loss(params: Params) -> Array:
             rbm, scaling = replace(network, params=params).rbm(), network.scaling
@@ -55,6 +53,4 @@ def _gaps(key: Key, n_rows: int, n_columns: int) -> Array:
     size, place, kind = noise.uniform(key, (3, n_rows, 1))
     position, width = (jnp.arange(n_columns) + 0.5) / n_columns, 0.05 + 0.5 * size**2
     start = place * (1 + width) - width
-    return jnp.where(
-        kind < 0.3, position > 0.25 + 0.6 * size, (position >= start) & (position < start + width)
-    )
+    return jnp.where(kind < 0.3, position > 0.25 + 0.6 * size, (position >= start) & (position < start + width))

@@ -46,9 +46,7 @@ def fit(units: Units, values: np.ndarray, signs: Sequence[int], n_iter: int) -> 
     margin = np.broadcast_to(1e-6 * (np.arange(scale.shape[1]) >= len(first)), scale.shape).ravel()
     bounds = Bounds(np.where(sign > 0, margin, -np.inf), np.where(sign < 0, -margin, np.inf))
     start = sign * (margin > 0).astype(float)
-    result = minimize(
-        loss, start, jac=True, bounds=bounds, options={"maxiter": n_iter, "ftol": 1e-12, "maxcor": 30}
-    )
+    result = minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": n_iter, "ftol": 1e-12, "maxcor": 30})
     if not np.isfinite(result.fun):
         raise TrainingError("the pseudo-likelihood is not finite; look for extreme values in the data")
     return machine(result.x)

@@ -74,9 +74,7 @@ def resolve(chosen: Mapping[str, Any], also_known: tuple[str, ...] = ()) -> tupl
         raise InputError(f"recipe {recipe!r} is for the kinds {', '.join(_RECIPES[recipe])}, not {kind!r}")
     for name in chosen.keys() & _KINDS_OF_OPTION.keys():
         if chosen[name] is not False and kind not in _KINDS_OF_OPTION[name]:
-            raise InputError(
-                f"option {name!r} is for the kinds {', '.join(_KINDS_OF_OPTION[name])}, not {kind!r}"
-            )
+            raise InputError(f"option {name!r} is for the kinds {', '.join(_KINDS_OF_OPTION[name])}, not {kind!r}")
     values = _RECIPES[recipe][kind] | chosen
     if variants := sorted(chosen.keys() & _PAPER_PARAMETRISATION):
         if chosen.get("parametrisation") == "adaptive":
@@ -88,9 +86,7 @@ def resolve(chosen: Mapping[str, Any], also_known: tuple[str, ...] = ()) -> tupl
     if schedule.binary and schedule.finetune:
         raise InputError("binary and finetune exclude each other: fine-tuned codes do not binarise")
     if schedule.finetune and recipe == "generative":
-        raise InputError(
-            "finetune and the generative recipe exclude each other: a fine-tuned model is no density"
-        )
+        raise InputError("finetune and the generative recipe exclude each other: a fine-tuned model is no density")
     if kind == "bernoulli" and structure.normalisation != "max":
         raise InputError(f"normalisation={structure.normalisation!r} is not possible for binary units")
     if kind == "gamma-balanced":

@@ -41,9 +41,7 @@ class Finetuning(Objective):
         def loss(params: Params) -> Array:
             tuned = replace(network, params=params)
             rebuilt = tuned.decode(tuned.architecture.encode(params, rows))
-            return (
-                importance * (rebuilt**power - scaling.restore(rows) ** power) ** 2
-            ).mean() / importance.mean()
+            return (importance * (rebuilt**power - scaling.restore(rows) ** power) ** 2).mean() / importance.mean()
 
         return jax.grad(loss)(network.params), carry
 
@@ -69,8 +67,6 @@ class BinaryRefit(Objective):
         bits = search(network, importance, 2, x).astype(x.dtype)
 
         def loss(params: Params) -> Array:
-            return distortion(
-                x, replace(network, params=params).part("binary").decode(bits), importance
-            ).mean()
+            return distortion(x, replace(network, params=params).part("binary").decode(bits), importance).mean()
 
         return jax.grad(loss)(network.params), carry

@@ -53,9 +53,7 @@ class FileRows:
 
     def read(self, start: int, stop: int) -> np.ndarray:
         self.file.seek(4 * start * self.shape[1])
-        return np.frombuffer(self.file.read(4 * (stop - start) * self.shape[1]), np.float32).reshape(
-            -1, self.shape[1]
-        )
+        return np.frombuffer(self.file.read(4 * (stop - start) * self.shape[1]), np.float32).reshape(-1, self.shape[1])
 
     def take(self, runs: np.ndarray) -> np.ndarray:
         taken = np.empty((len(runs), self.run_length, self.shape[1]), np.float32)

@@ -54,7 +54,9 @@ class Run:
         ).hexdigest()
         rng = np.random.default_rng(schedule.random_state)
         params = model.initialise(rng, np.asarray(_normalise(scaling, self._sample), np.float64))
-        network = Network(structure, {name: p.astype(np.float32) for name, p in params.items()}, scaling)
+        network = Network(
+            structure, {name: jax.device_put(p.astype(np.float32)) for name, p in params.items()}, scaling
+        )
         self._earlier_steps = 0
         self._stepper = Stepper(network, self._stages.pop(0), schedule, self._sample)
 
@@ -78,9 +80,7 @@ class Run:
         return self.finish()
 
     def model(self) -> Model:
-        return Model(
-            settled(self._stepper.network(), self._sample), self.schedule, self.n_rows, self.position
-        )
+        return Model(settled(self._stepper.network(), self._sample), self.schedule, self.n_rows, self.position)
 
     def finish(self) -> Model:
         """The model, unless it is useless."""
@@ -118,9 +118,7 @@ def settled(network: Network, sample: np.ndarray) -> Network:
     """With the statistics of batch normalisation, if it has any, measured on `sample`."""
     if not isinstance(network.architecture, Autoencoder) or not network.structure.enhanced:
         return network
-    return replace(
-        network, params=network.architecture.finish(network.params, _normalise(network.scaling, sample))
-    )
+    return replace(network, params=network.architecture.finish(network.params, _normalise(network.scaling, sample)))
 
 
 def check_size(structure: Structure, schedule: Schedule, n_columns: int) -> None:

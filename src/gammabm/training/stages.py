@@ -42,7 +42,7 @@ def plan(structure: Structure, schedule: Schedule, n_rows: int, layout: Layout |
         objective = Masked(objective, schedule.masked_weight, layout.n_frames if layout else 1)
     stages = [Stage(objective, n_steps, schedule.learning_rate, schedule.decay == "cosine")]
     if schedule.finetune:
-        stages.append(Stage(Finetuning(layout and layout.importance), 3 * n_steps, 0.04, cosine=True))
+        stages.append(Stage(Finetuning(layout.importance if layout else None), 3 * n_steps, 0.04, cosine=True))
     if schedule.binary:
         assert layout, "only audio models are refitted to binary codes"
         stages.append(Stage(BinaryRefit(layout.importance), n_steps // 2 + 1, 0.02, cosine=True))

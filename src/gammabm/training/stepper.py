@@ -37,9 +37,7 @@ class Stepper:
         batches = np.empty((self.block_size, share, source.rows.shape[1]), np.float32)
         batches[:count] = source.slice(first_batch * share, count * share).reshape(count, share, -1)
         radians = math.pi / stage.n_steps * stage.cosine
-        pace = step.Pace(
-            noise.key(schedule.random_state), stage.learning_rate, radians, schedule.beta1, schedule.beta2
-        )
+        pace = step.Pace(noise.key(schedule.random_state), stage.learning_rate, radians, schedule.beta1, schedule.beta2)
         state, finite = step.run_block(
             stage.objective,
             self._devices.replicate(self._frame),

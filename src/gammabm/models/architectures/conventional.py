@@ -20,9 +20,7 @@ class BernoulliBernoulli(RBMArchitecture):
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
         on = rows.mean(0).clip(0.01, 0.99)
-        return _small_weights(rng, len(on), self.structure.n_components) | {
-            "visible_bias": np.log(on / (1 - on))
-        }
+        return _small_weights(rng, len(on), self.structure.n_components) | {"visible_bias": np.log(on / (1 - on))}
 
     def rbm(self, params: Params) -> RBM:
         return RBM(Bernoulli(), Bernoulli(), params["weights"], params["visible_bias"], params["hidden_bias"])

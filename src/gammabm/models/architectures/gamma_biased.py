@@ -32,9 +32,7 @@ class BiasedGammaBernoulli(RBMArchitecture):
         n_columns, n_hidden = rows.shape[1], self.structure.n_components
         mean = rows.mean(0)
         variation = rows.std(0) / mean
-        variation = np.where(
-            variation > 1e-6, np.maximum(variation, 1e-3), 1
-        )  # a constant column has none to go by
+        variation = np.where(variation > 1e-6, np.maximum(variation, 1e-3), 1)  # a constant column has none to go by
         # Units start unlike each other, and as sharp as leaves their logits within a few nats of 0.
         log_shape = np.log(6 / (n_columns * variation**2))[:, None] + rng.normal(0, 1, (n_columns, n_hidden))
         return {
@@ -55,9 +53,5 @@ class BiasedGammaBernoulli(RBMArchitecture):
         rate_bias, shape_bias = natural(params["visible_bias"])
         visible_bias = jnp.concatenate([-rate_bias - LEAST_SHAPE / mean, shape_bias + LEAST_SHAPE])[:, 0]
         weights = jnp.concatenate([-rate, shape])
-        centre = jnp.concatenate([mean, jnp.log(mean)]) * jnp.concatenate(
-            [1 - spread**2, jnp.ones_like(spread)]
-        )
-        return RBM(
-            Gamma(), Bernoulli(), weights, visible_bias, params["hidden_bias"] - centre[:, 0] @ weights
-        )
+        centre = jnp.concatenate([mean, jnp.log(mean)]) * jnp.concatenate([1 - spread**2, jnp.ones_like(spread)])
+        return RBM(Gamma(), Bernoulli(), weights, visible_bias, params["hidden_bias"] - centre[:, 0] @ weights)

@@ -99,9 +99,7 @@ class _Curve:
         """How far left and right of the mode the logarithm has fallen by at least `drop`, or y = 0 is met."""
         ratio = drop / self.curvature
         left = ratio + jnp.sqrt(2 * ratio)
-        return jnp.minimum(left, self.mode), jnp.minimum(
-            jnp.log1p(left), drop / (self.curvature - self.shape)
-        )
+        return jnp.minimum(left, self.mode), jnp.minimum(jnp.log1p(left), drop / (self.curvature - self.shape))
 
     def quadrature(self) -> tuple[Array, Array]:
         """Nodes on a new last axis, and the log mass of each relative to the peak."""
