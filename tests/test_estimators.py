@@ -21,12 +21,15 @@ from gammabm import (
 )
 
 WINE = load_wine(as_frame=True).data
+WIDE = (WINE / WINE.mean()) ** (0.5 * WINE.mean() / WINE.std())  # columns that vary about as much as magnitudes do
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
 def error(estimator, table):
     """Of the reconstruction, as a share of each column's variance."""
-    return (((estimator.inverse_transform(estimator.transform(table)) - table) ** 2).mean(0) / table.var(0)).mean()
+    return (
+        ((estimator.inverse_transform(estimator.transform(table)) - table) ** 2).mean(axis=0) / table.var(axis=0)
+    ).mean()
 
 
 @pytest.fixture(scope="module")
@@ -61,12 +64,12 @@ def test_scikit_learns_checks(estimator):
     ids=repr,
 )
 def test_each_model_learns_and_survives_a_file(estimator, tmp_path):
-    assert error(estimator.fit(WINE), WINE) < (0.7 if getattr(estimator, "balanced", False) else 0.35)
+    assert error(estimator.fit(WIDE), WIDE) < 0.35
     estimator.save(tmp_path / "model.safetensors")
     loaded = load(tmp_path / "model.safetensors")
-    assert type(loaded) is type(estimator) and list(loaded.feature_names_in_) == list(WINE)
-    np.testing.assert_array_equal(loaded.transform(WINE), estimator.transform(WINE))
-    np.testing.assert_array_equal(clone(loaded).fit(WINE).transform(WINE), estimator.transform(WINE))
+    assert type(loaded) is type(estimator) and list(loaded.feature_names_in_) == list(WIDE)
+    np.testing.assert_array_equal(loaded.transform(WIDE), estimator.transform(WIDE))
+    np.testing.assert_array_equal(clone(loaded).fit(WIDE).transform(WIDE), estimator.transform(WIDE))
 
 
 def test_units_do_not_matter(fitted):

@@ -14,7 +14,7 @@ from gammabm.audio import files
 @pytest.fixture
 def made(run, speech, tmp_path):
     for system, gain, rate in ("original", 1, 16_000), ("vocoder", 0.1, 8000):
-        for name, start in ("first", 4000), ("second", 20_000):
+        for name, start in ("sa1", 4000), ("sx2", 20_000):
             write_wav(tmp_path / system / f"{name}.wav", gain * speech[start : start + 3000 : 16_000 // rate], rate)
     run("listen", "make", tmp_path / "original", tmp_path / "vocoder", "-o", tmp_path / "test")
     return tmp_path / "test", json.loads((tmp_path / "test/key.json").read_text())
@@ -24,7 +24,7 @@ def test_the_site_gives_nothing_away(made):
     site = made[0] / "site"
     clips = list(site.rglob("*.wav"))
     visible = (site / "index.html").read_text() + " ".join(clip.name for clip in clips)
-    assert len(clips) == 4 and not any(word in visible for word in ("original", "vocoder", "first", "second"))
+    assert len(clips) == 4 and not any(word in visible for word in ("original", "vocoder", "sa1", "sx2"))
     assert len({clip.stat().st_size for clip in clips}) == 1
     np.testing.assert_allclose([files.read(clip)[0].std() for clip in clips], 0.05, rtol=0.02)
 

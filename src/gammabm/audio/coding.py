@@ -41,7 +41,7 @@ def encode(model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_p
         if keep_phase:
             turns = np.angle(spectrum[:, keep]) * np.float32(_TURN / (2 * np.pi))
             angles.append(np.rint(turns).astype(np.int32).astype(np.uint16))
-        if keep_phase and sound.rate > front_end.sample_rate:
+        if keep_phase and sound.rate != front_end.sample_rate:
             covered = resample(band, front_end.sample_rate, sound.rate, segment.samples.shape[1])
             uppers.append((segment.samples - covered)[:, segment.keep])
     n_components = model.structure.n_components

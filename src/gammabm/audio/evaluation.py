@@ -84,15 +84,9 @@ def spectral_errors(original: np.ndarray, rebuilt: np.ndarray) -> dict[str, np.n
 
 def trial(name: str, reference: np.ndarray, rate: int, front_end: FrontEnd, change: Change) -> Trial:
     sound = Sound(rate, len(reference), [reference])
-    segments, errors = front_end.segments(sound), []
-
-    def measured(magnitudes: np.ndarray) -> np.ndarray:
-        changed, keep = change(magnitudes), front_end.kept_frames(next(segments))
-        errors.append(spectral_errors(magnitudes[:, keep], changed[:, keep]))
-        return changed
-
+    errors = []
     try:
-        output = resynthesise(sound, front_end, measured).whole()
+        output = resynthesise(sound, front_end, change, lambda *pair: errors.append(spectral_errors(*pair))).whole()
     except InputError:  # the output is not finite, which is a result and no fault of the file
         worst = dict.fromkeys(("mse_amp", "mse_log"), np.inf)
         failed = dict.fromkeys(worst, "not finite")

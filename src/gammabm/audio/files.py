@@ -14,6 +14,8 @@ from gammabm.errors import InputError
 from gammabm.storage.atomic import PathLike, replacing
 
 MAX_HOURS = 100
+_MOST_PADDING = 4096
+"""Codecs pad their last packet. Anything longer past the declared end is audio that the header did not count."""
 
 # Formats whose length FFmpeg reads from the file instead of guessing it from the bit rate, each with the
 # seconds of codec delay by which a whole file may fall short of it.
@@ -65,25 +67,25 @@ def write(path: PathLike, sound: Sound) -> None:
 def _blocks(path: PathLike, container: InputContainer, declared: tuple[int, float] | None) -> Iterator[np.ndarray]:
     stream = container.streams.audio[0]
     rate, channels, count = stream.rate, stream.channels, 0
-    to_float = av.AudioResampler("flt", frame_size=2**15)
+    to_float, held = av.AudioResampler("flt", frame_size=2**15), np.empty((0, channels), np.float32)
     with _blaming(path):
         for frame in chain(container.decode(stream), [None]):
             if frame is not None and (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
                 raise InputError("its sample rate or channel count changes part-way")
             for converted in to_float.resample(frame):
-                block = converted.to_ndarray().reshape(-1, channels).T
-                # Codecs pad their last packet. Any more than that is audio that the header did not count.
-                if declared and frame is None and 0 < count + block.shape[1] - declared[0] <= 4096:
-                    block = block[:, : max(0, declared[0] - count)]
-                count += block.shape[1]
-                if block.size:
-                    yield checked(block)
+                block = checked(converted.to_ndarray().reshape(-1, channels))
+                count += len(block)
+                ready, held = np.split(np.concatenate([held, block]), [-_MOST_PADDING])
+                if len(ready):
+                    yield ready.T
         if declared and count < declared[0] - declared[1] * rate:
             raise InputError(f"the file is cut short: it declares {declared[0]:,} samples and holds {count:,}")
         if container.format.name in ("wav", "w64") and _riff_is_cut_short(Path(path)):
             raise InputError("the file is cut short of the size that its header declares")
         if not count:
             raise InputError("the file holds no samples")
+        excess = count - declared[0] if declared else 0
+        yield (held[:-excess] if 0 < excess < len(held) else held).T
 
 
 def _declared_length(container: InputContainer) -> tuple[int, float] | None:

@@ -62,7 +62,7 @@ class FrontEnd(options.Options, frozen=True, kw_only=True):
 
     def segments(self, sound: Sound) -> Iterator[Segment]:
         reach = self.n_fft + self.context * self.context_step * self.hop_length
-        n_frames = max(1, 2**13 * 129 // (max(self.n_columns, self.n_bins) * sound.channels))
+        n_frames = max(1, 2**12 * 129 // (max(self.n_columns, self.n_bins) * sound.channels))
         return sounds.segments(sound, self.sample_rate, self.hop_length, reach, n_frames * self.hop_length)
 
     def kept_frames(self, segment: Segment) -> slice:

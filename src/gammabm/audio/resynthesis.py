@@ -1,34 +1,40 @@
 """Changes a recording's magnitudes, and keeps its phase and whatever lies above the front end's band."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from gammabm.audio.front_end import FrontEnd
-from gammabm.audio.sound import Sound, resample
+from gammabm.audio.sound import Segment, Sound, resample
 from gammabm.errors import InputError
+from gammabm.models.blocks import in_threads
 
 Change = Callable[[np.ndarray], np.ndarray]
 """From magnitudes of shape (channels, frames, bins) to new ones."""
 
 
-def resynthesise(sound: Sound, front_end: FrontEnd, change: Change) -> Sound:
-    """Lazily, a segment at a time; the result has the length, rate and channels of `sound`."""
+def resynthesise(
+    sound: Sound, front_end: FrontEnd, change: Change, watch: Callable[[np.ndarray, np.ndarray], object] | None = None
+) -> Sound:
+    """Lazily, a segment on each core; the result has the length, rate and channels of `sound`.
 
-    def blocks() -> Iterator[np.ndarray]:
-        for segment in front_end.segments(sound):
-            band = resample(segment.samples, sound.rate, front_end.sample_rate)
-            spectrum = front_end.stft.forward(band)
-            magnitudes = np.abs(spectrum)
-            changed = change(magnitudes)
-            spectrum *= np.divide(changed, magnitudes, out=np.zeros_like(changed), where=magnitudes > 1e-30)
-            out = front_end.stft.inverse(spectrum, band.shape[1])
-            if sound.rate != front_end.sample_rate:  # only the difference goes through the resampler
-                length = segment.samples.shape[1]
-                out = segment.samples + resample(out - band, front_end.sample_rate, sound.rate, length)
-            yield finite(out[:, segment.keep])
+    `watch` sees the magnitudes of every frame once, before and after the change, in no set order.
+    """
 
-    return Sound(sound.rate, sound.channels, blocks())
+    def process(segment: Segment) -> np.ndarray:
+        band = resample(segment.samples, sound.rate, front_end.sample_rate)
+        spectrum = front_end.stft.forward(band)
+        magnitudes = np.abs(spectrum)
+        changed = change(magnitudes)
+        if watch:
+            watch(*(part[:, front_end.kept_frames(segment)] for part in (magnitudes, changed)))
+        spectrum *= changed / np.maximum(magnitudes, np.float32(1e-25))
+        out = front_end.stft.inverse(spectrum, band.shape[1])
+        if sound.rate != front_end.sample_rate:  # only the difference goes through the resampler
+            out = segment.samples + resample(out - band, front_end.sample_rate, sound.rate, segment.samples.shape[1])
+        return finite(out[:, segment.keep])
+
+    return Sound(sound.rate, sound.channels, in_threads(process, front_end.segments(sound)))
 
 
 def through_rows(front_end: FrontEnd, function: Callable[[np.ndarray], np.ndarray]) -> Change:

@@ -1,9 +1,12 @@
 """gammabm train"""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
 from gammabm.cli import console
 from gammabm.cli.arguments import Force, Inputs
@@ -63,7 +66,7 @@ def train(
         console.note("no checkpoint was found, so training starts from the beginning")
     resume = resume and checkpoint.exists()
     leads = devices.join(coordinator, hosts, host_id)
-    with console.collecting_failures() as fail:
+    with _leaving_at_once(coordinator is not None), console.collecting_failures() as fail:
         with console.progress() as update:
             model = AudioModel.train(
                 inputs, checkpoint=checkpoint, resume=resume, on_progress=update, on_error=fail, **chosen
@@ -72,6 +75,19 @@ def train(
             model.save(output)
             checkpoint.unlink(missing_ok=True)
             print(console.printable(str(output)))
+
+
+@contextmanager
+def _leaving_at_once(among_hosts: bool) -> Iterator[None]:
+    """After an error, an orderly exit would wait for the other hosts, which are dead or waiting for this one."""
+    try:
+        yield
+    except Exception as error:
+        if not among_hosts or isinstance(error, Exit):
+            raise
+        console.note(f"error: {console.describe(error)}")
+        console.note("training on several hosts has stopped; start all of them again with --resume")
+        os._exit(1)
 
 
 def _read_config(path: Path | None) -> dict[str, Any]:

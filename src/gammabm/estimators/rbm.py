@@ -46,7 +46,7 @@ class TableRBM(TableModel):
             likelihood.remember(self.model_, likelihood.ais_log_z(self.model_, n_chains, n_steps))
         return likelihood.log_z(self.model_)
 
-    def sample(self, n_samples: int = 1, *, random_state: Any = None, n_steps: int = 1000) -> np.ndarray:
+    def sample(self, n_samples: int = 1, *, random_state: Any = None, n_steps: int | None = None) -> np.ndarray:
         """Independent rows from the model. Without `random_state`, the estimator's own is used."""
         check_is_fitted(self)
         seed = tables.seed(self.random_state if random_state is None else random_state)

@@ -16,10 +16,11 @@ LARGEST, SMALLEST = 1e30, 1e-30
 def checked(estimator: BaseEstimator, table: Any, *, reset: bool, allow_nan: bool = False) -> np.ndarray:
     """`table` as a float array; with `reset`, its columns become the estimator's."""
     table = table.detach().cpu().numpy() if hasattr(table, "detach") else table
-    if np.ndim(table) == 2 and not reset and np.shape(table)[0] == estimator.n_features_in_ != np.shape(table)[1]:
+    shape = getattr(table, "shape", ())
+    if len(shape) == 2 and not reset and shape[0] == estimator.n_features_in_ != shape[1]:
         raise InputError(
-            f"X has {np.shape(table)[1]} features, but {type(estimator).__name__} is expecting "
-            f"{estimator.n_features_in_} features as input; X is (samples, features), so it may be transposed"
+            f"X has {shape[1]} features, but {type(estimator).__name__} is expecting {shape[0]} features as input; "
+            "X is (samples, features), so it may be transposed"
         )
     x = validate_data(estimator, table, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
     low, high = (np.fmin.reduce(x), np.fmax.reduce(x)) if allow_nan else (x.min(0), x.max(0))

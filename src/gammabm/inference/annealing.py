@@ -12,6 +12,7 @@ from gammabm.models.blocks import jit
 from gammabm.models.model import Network
 from gammabm.models.noise import Key
 from gammabm.models.rbm import RBM
+from gammabm.models.units import NonzeroBernoulli
 
 
 def independent(network: Network, rbm: RBM, key: Key) -> RBM:
@@ -36,8 +37,10 @@ def anneal(network: Network, key: Key, n_steps: int, n_chains: int) -> tuple[Arr
     base = independent(network, target, noise.fold(key, 0))
 
     def at(step: Array) -> RBM:
-        # Steps are shortest at the start, where the units are free and the weights vary most.
-        share = (step.astype(base.weights.dtype) / n_steps) ** 2
+        # Steps are shortest at the start, where the units are free and the weights vary most, and at the end,
+        # where states with tiny shapes gain their mass.
+        done = step.astype(base.weights.dtype) / n_steps
+        share = done**2 / (done**2 + (1 - done) ** 3)
         return jax.tree.map(lambda start, end: (1 - share) * start + share * end, base, target)
 
     def move(step: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -46,9 +49,30 @@ def anneal(network: Network, key: Key, n_steps: int, n_chains: int) -> tuple[Arr
         log_weight -= rbm.hidden_free_energy(h)
         v = rbm.visible.sample(noise.fold(step_key, 0), rbm.visible_natural(h))
         h = rbm.hidden.sample(noise.fold(step_key, 1), rbm.hidden_natural(v))
-        return h, log_weight + rbm.hidden_free_energy(h)
+        h, free_energy = _flip(rbm, noise.fold(step_key, 2), h)
+        return h, log_weight + free_energy
 
     h = base.hidden.sample(noise.fold(key, 1), jnp.tile(base.hidden_bias, (n_chains, 1)))
     log_z = base.visible.log_normaliser(base.visible_bias) + base.hidden.log_normaliser(base.hidden_bias)
     h, log_weight = lax.fori_loop(1, n_steps, move, (h, log_z + base.hidden_free_energy(h)))
     return h, log_weight - target.hidden_free_energy(h)
+
+
+def _flip(rbm: RBM, key: Key, h: Array) -> tuple[Array, Array]:
+    """Offer each chain a flip of one binary unit, with v integrated out. Returns h and its free energy.
+
+    In a sharp model v and h hold each other in place, and Gibbs sampling alone hardly moves.
+    """
+    current = rbm.hidden_free_energy(h)
+    if rbm.hidden.n_statistics > 1:
+        return h, current
+    which, luck = noise.uniform(key, (2, len(h)))
+    flipped = jnp.where(jnp.arange(h.shape[1]) == jnp.floor(which * h.shape[1])[:, None], 1 - h, h)
+    offered = rbm.hidden_free_energy(flipped)
+    taken = (jnp.log(luck) < current - offered) & (flipped.any(1) | (not isinstance(rbm.hidden, NonzeroBernoulli)))
+    return jnp.where(taken[:, None], flipped, h), jnp.where(taken, offered, current)
+
+
+def default_steps(network: Network) -> int:
+    """More for small models, whose steps are cheap."""
+    return min(10_000, max(1000, 2**21 // network.structure.n_weights(len(network.scaling.scale))))

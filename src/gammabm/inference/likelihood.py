@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from weakref import WeakKeyDictionary
 
 import jax
@@ -40,7 +41,7 @@ def hidden_log_masses(model: Model) -> np.ndarray:
     """log Z + log p(h) for each state h, numbered by its bits."""
     with jax.enable_x64():
         states = np.arange(2**model.structure.n_components)
-        return map_rows(partial(_log_masses, in_float64(model)), states, size=min(len(states), 4096))
+        return map_rows(partial(_numbered_log_masses, in_float64(model)), states, size=min(len(states), 4096))
 
 
 def exact_log_z(model: Model) -> LogZ:
@@ -54,10 +55,12 @@ def ais_log_z(model: Model, n_chains: int = 128, n_steps: int = 2000, seed: int 
     model.rbm_architecture("a likelihood")
     if n_chains < 2 or n_steps < 4:
         raise InputError(f"AIS needs at least 2 chains and 4 steps, not {n_chains} and {n_steps}")
+    most_on, log_sparse = _sparse_states(model)
     estimates = []
     for steps in n_steps // 4, n_steps:
         with jax.enable_x64():
-            log_weights = np.asarray(anneal(in_float64(model), noise.key(seed, steps), steps, n_chains)[1])
+            h, log_weights = jax.device_get(anneal(in_float64(model), noise.key(seed, steps), steps, n_chains))
+        log_weights = np.logaddexp(log_sparse, np.where(h.sum(1) > most_on, log_weights, -np.inf))
         weights = np.exp(log_weights - log_weights.max())
         error = weights.std(ddof=1) / weights.mean() / np.sqrt(n_chains)
         estimates.append((float(log_weights.max() + np.log(weights.mean())), float(error)))
@@ -99,11 +102,37 @@ def bits(numbers: Array, n_bits: int) -> Array:
     return (numbers[:, None] >> jnp.arange(n_bits)) & 1
 
 
-@jit
-def _log_masses(network: Network, numbers: Array) -> Array:
+def _sparse_states(model: Model) -> tuple[int, float]:
+    """A number of active units, and the exact log mass of the states with at most that many.
+
+    With few units on, shapes and rates can be tiny, which makes spikes of mass that no chain finds.
+    """
+    if not model.rbm_architecture("a likelihood").binary_hidden:
+        return -1, -np.inf
+    n_hidden = model.structure.n_components
+    most_on = 3 if n_hidden <= 32 else 2 if n_hidden <= 128 else 1
+    # Each row lists the active units, filled up with -1.
+    active = np.array(
+        [(*units, *[-1] * (most_on - n)) for n in range(most_on + 1) for units in combinations(range(n_hidden), n)]
+    )
+    with jax.enable_x64():
+        return most_on, float(np.logaddexp.reduce(map_rows(partial(_listed_log_masses, in_float64(model)), active)))
+
+
+def _log_masses(network: Network, on: Array) -> Array:
     rbm = network.rbm()
-    log_mass = -rbm.hidden_free_energy(bits(numbers, len(rbm.hidden_bias)).astype(rbm.weights.dtype))
-    return jnp.where((numbers == 0) & isinstance(rbm.hidden, NonzeroBernoulli), -jnp.inf, log_mass)
+    log_mass = -rbm.hidden_free_energy(on.astype(rbm.weights.dtype))
+    return jnp.where(~on.any(1) & isinstance(rbm.hidden, NonzeroBernoulli), -jnp.inf, log_mass)
+
+
+@jit
+def _numbered_log_masses(network: Network, numbers: Array) -> Array:
+    return _log_masses(network, bits(numbers, network.structure.n_components))
+
+
+@jit
+def _listed_log_masses(network: Network, active: Array) -> Array:
+    return _log_masses(network, (active[..., None] == jnp.arange(network.structure.n_components)).any(1))
 
 
 @jit

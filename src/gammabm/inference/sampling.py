@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from gammabm.errors import InputError
 from gammabm.inference import likelihood
-from gammabm.inference.annealing import anneal
+from gammabm.inference.annealing import anneal, default_steps
 from gammabm.models import noise
 from gammabm.models.blocks import jit
 from gammabm.models.model import Model, Network
@@ -18,19 +18,21 @@ MAX_VALUES = 2**30
 _BLOCK = 256
 
 
-def sample(model: Model, n_rows: int, seed: int, n_steps: int = 1000) -> np.ndarray:
+def sample(model: Model, n_rows: int, seed: int, n_steps: int | None = None) -> np.ndarray:
     """Independent rows in the user's units: exact if the hidden states can be listed, otherwise each the end
     of its own chain, annealed over `n_steps` sweeps."""
+    n_steps = default_steps(model.network) if n_steps is None else n_steps
     if not 1 <= n_rows <= MAX_VALUES // model.n_columns or n_steps < 1:
         raise InputError(f"cannot draw {n_rows:,} rows in {n_steps} steps; the limit is {MAX_VALUES:,} values")
-    states = _hidden_states(model, -(-n_rows // _BLOCK), seed, n_steps)
+    size = _BLOCK if n_rows > 32 else 32
+    states = _hidden_states(model, -(-n_rows // size), size, seed, n_steps)
     rows = [np.asarray(_visible(model.network, noise.key(seed, 1, index), h)) for index, h in enumerate(states)]
     return np.concatenate(rows)[:n_rows]
 
 
 def walk(model: Model, n_rows: int, seed: int, sweeps: int) -> np.ndarray:
     """The expected rows along one Gibbs chain, `sweeps` apart: neighbours are alike, as frames of sound are."""
-    h = next(_hidden_states(model, 1, seed, 1000))[:1]
+    h = next(_hidden_states(model, 1, 1, seed, default_steps(model.network)))
     blocks = []
     for index in range(-(-n_rows // _BLOCK)):
         h, rows = _walk(model.network, noise.key(seed, 2, index), h, sweeps)
@@ -38,12 +40,12 @@ def walk(model: Model, n_rows: int, seed: int, sweeps: int) -> np.ndarray:
     return np.concatenate(blocks)[:n_rows]
 
 
-def _hidden_states(model: Model, n_blocks: int, seed: int, n_steps: int) -> Iterator[Array]:
+def _hidden_states(model: Model, n_blocks: int, size: int, seed: int, n_steps: int) -> Iterator[Array]:
     if not likelihood.can_enumerate(model):
-        return (anneal(model.network, noise.key(seed, 0, i), n_steps, _BLOCK)[0] for i in range(n_blocks))
+        return (anneal(model.network, noise.key(seed, 0, i), n_steps, size)[0] for i in range(n_blocks))
     log_mass = likelihood.hidden_log_masses(model)
     mass = np.exp(log_mass - log_mass.max())
-    numbers = np.random.default_rng(seed).choice(len(mass), (n_blocks, _BLOCK), p=mass / mass.sum())
+    numbers = np.random.default_rng(seed).choice(len(mass), (n_blocks, size), p=mass / mass.sum())
     return (likelihood.bits(jax.device_put(n), model.structure.n_components).astype(np.float32) for n in numbers)
 
 

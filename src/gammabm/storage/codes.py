@@ -35,7 +35,7 @@ class Codes:
     phase: np.ndarray | None
     """uint16, in 65,536ths of a turn, for each bin."""
     upper_band: np.ndarray | None
-    """What lies above the model's band, as (channels, samples) at the recording's own rate."""
+    """What resampling to the model's rate loses, as (channels, samples) at the recording's own rate."""
 
     @property
     def binary(self) -> bool:

@@ -65,7 +65,7 @@ def join(coordinator: str | None, n_hosts: int | None, host_id: int | None) -> b
     else:  # Listen on the given address only, not on every interface.
         settings = {"coordinator_address": coordinator, "coordinator_bind_address": coordinator}
     try:
-        jax.distributed.initialize(num_processes=n_hosts, process_id=host_id, heartbeat_timeout_seconds=30, **settings)
+        jax.distributed.initialize(num_processes=n_hosts, process_id=host_id, heartbeat_timeout_seconds=20, **settings)
     except (RuntimeError, ValueError) as error:
         raise InputError(f"could not join the other hosts: {error}") from None
     return jax.process_index() == 0

@@ -42,7 +42,7 @@ _RECIPES["generative"] = {
     for kind, changes in {
         "gamma": {"learning_rate": 0.05, "n_components": 400, "masked_weight": 3.0},
         "gamma-gamma": {},
-        "gauss-log": {"learning_rate": 0.005, "n_components": 400, "masked_weight": 3.0},
+        "gauss-log": {"learning_rate": 0.01, "n_components": 400, "masked_weight": 3.0},
         "gauss-amp": {"learning_rate": 0.005, "n_components": 400},
         "bernoulli": {"learning_rate": 0.01, "n_components": 400},
     }.items()

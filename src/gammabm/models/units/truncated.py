@@ -19,8 +19,6 @@ from gammabm.models.noise import Key
 from gammabm.models.units.base import Units
 from gammabm.models.units.gamma import Gamma, sample_log_gamma, shape_and_rate
 
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
-
 
 @dataclass(frozen=True)
 class TruncatedGamma(Units):
@@ -104,9 +102,10 @@ class _Curve:
     def quadrature(self) -> tuple[Array, Array]:
         """Nodes on a new last axis, and the log mass of each relative to the peak."""
         left, right = self.reach(30.0)
+        nodes, weights = np.polynomial.legendre.leggauss(32)
         sides = jnp.stack([-left, right], -1)[..., None]
-        offsets = (sides * (_NODES + 1) / 2).reshape(*left.shape, -1)
-        widths = (jnp.abs(sides) * _WEIGHTS / 2).reshape(offsets.shape)
+        offsets = (sides * (nodes + 1) / 2).reshape(*left.shape, -1)
+        widths = (jnp.abs(sides) * weights / 2).reshape(offsets.shape)
         log_height = _log_height(self.shape[..., None], self.curvature[..., None], offsets)
         return self.mode[..., None] + offsets, log_height + jnp.log(widths)
 

@@ -1,0 +1,33 @@
+# Each target sets up what it needs in .venv. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint browser-test
+
+demo: .venv/base
+	$(BIN)/gammabm demo -o gammabm-demo --force
+
+test: .venv/dev
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs Chromium on the PATH.
+browser-test: .venv/dev
+	$(BIN)/pip install -q playwright
+	$(BIN)/pytest -q -m browser tests/test_listening.py
+
+.venv/base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	$(BIN)/pip install -q -e '.[pesq]' || echo "PESQ needs a C compiler; going on without it"
+	touch $@
+
+.venv/dev: .venv/base
+	$(BIN)/pip install -q -e '.[dev]'
+	$(BIN)/pip install -q -e '.[world]' || echo "WORLD needs a C++ compiler; going on without it"
+	touch $@

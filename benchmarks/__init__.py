@@ -1,0 +1,1 @@
+"""Measurements for the docs. Run each from the root of a clone: python -m benchmarks.NAME --help."""

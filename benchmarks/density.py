@@ -1,0 +1,184 @@
+"""The generative recipe beside plain baselines: imputation, likelihood, repair, novelty and features."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy import fft, special, stats
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.mixture import GaussianMixture
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.common import main, paths, pesq, table
+from gammabm import AudioModel, Autoencoder, GammaRBM, GaussianRBM
+from gammabm.audio import corpus, files, training
+from gammabm.audio.evaluation import Trial
+from gammabm.audio.front_end import FrontEnd
+from gammabm.audio.metrics import Scores
+from gammabm.audio.sound import from_array, resample
+from gammabm.inference.imputation import impute
+
+BANDS = {"Bins 64-128": slice(64, 129), "Bins 16-31": slice(16, 32)}
+
+
+def rows_of(folder: Path, front_end: FrontEnd) -> np.ndarray:
+    with corpus.prepared(paths(folder), front_end, training.stop) as prepared:
+        return prepared.rows.read(0, prepared.rows.shape[0])
+
+
+def mixture(rows: np.ndarray) -> GaussianMixture:
+    """16 full-covariance components on log magnitudes."""
+    return GaussianMixture(16, max_iter=30, random_state=0).fit(np.log(rows, dtype=float))
+
+
+def mixture_impute(gmm: GaussianMixture, x: np.ndarray) -> np.ndarray:
+    """The conditional mean of the logarithms, for rows that all lack the same columns."""
+    lost = np.isnan(x[0])
+    logs, weights, means = np.log(x[:, ~lost]), [], []
+    for weight, mean, covariance in zip(gmm.weights_, gmm.means_, gmm.covariances_, strict=True):
+        seen = covariance[~lost][:, ~lost]
+        weights.append(np.log(weight) + stats.multivariate_normal(mean[~lost], seen).logpdf(logs))
+        means.append(mean[lost] + (logs - mean[~lost]) @ np.linalg.solve(seen, covariance[~lost][:, lost]))
+    filled = x.copy()
+    filled[:, lost] = np.exp(np.einsum("kr,krc->rc", special.softmax(weights, 0), means))
+    return filled
+
+
+def imputation_errors(impute: Callable[[np.ndarray], np.ndarray], test: np.ndarray) -> Iterator[str]:
+    """RMS decibels in the middle frame, when a band is lost in every frame of a row."""
+    frames = test.reshape(len(test), -1, 129)
+    for band in BANDS.values():
+        damaged, middle = frames.copy(), np.s_[:, frames.shape[1] // 2, band]
+        damaged[..., band] = np.nan
+        filled = impute(damaged.reshape(test.shape)).reshape(frames.shape)
+        yield f"{np.sqrt(np.mean((20 * np.log10(filled[middle] / frames[middle])) ** 2)):.2f}"
+
+
+def frames(data: Path) -> None:
+    train, test = (rows_of(data / "arctic" / part, FrontEnd(top_db=40)) for part in ("train", "test"))
+    test = test[::4]
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for name, rbm in ("Gamma RBM", GammaRBM(400)), ("Gaussian RBM on logs", GaussianRBM(400, log=True)):
+            log_z = rbm.set_params(recipe="generative").fit(train).log_partition(n_steps=4000, n_chains=64)
+            verdict = f"± {log_z.standard_error:.1f}" + (f" (not to be trusted: {log_z.doubt})" if log_z.doubt else "")
+            yield name, *imputation_errors(rbm.impute, test), f"{rbm.score(test):.1f} {verdict}"
+        gmm, logs = mixture(train), np.log(test, dtype=float)
+        yield (
+            "GMM",
+            *imputation_errors(lambda x: mixture_impute(gmm, x), test),
+            f"{gmm.score(logs) - logs.sum(1).mean():.1f}",
+        )
+
+    table(["Single frames", *BANDS, "Log density, nats a frame"], rows())
+
+
+def context(data: Path) -> None:
+    front_end = FrontEnd(top_db=40, context=1, context_step=2)
+    train, test = (rows_of(data / "arctic" / part, front_end) for part in ("train", "test"))
+    rbm = AudioModel.train(data / "arctic/train", recipe="generative", gain=False, context=1, context_step=2)
+    gmm = mixture(train)
+    ways = {"Gamma RBM": lambda x: impute(rbm.model, x), "GMM": lambda x: mixture_impute(gmm, x)}
+    table(["Three frames", *BANDS], ((name, *imputation_errors(way, test[::8])) for name, way in ways.items()))
+
+
+def low_passed(samples: np.ndarray, hertz: float) -> np.ndarray:
+    """To 16-bit precision, as a file would hold it."""
+    keep = np.fft.rfftfreq(samples.shape[-1], 1 / 16_000) < hertz
+    return np.round(np.fft.irfft(np.fft.rfft(samples) * keep, samples.shape[-1]) * 32768).astype("f") / 32768
+
+
+def restore(data: Path) -> None:
+    model, front_end = AudioModel.packaged("generative"), FrontEnd(top_db=40)
+    clean = {str(path): files.read(path)[0] for path in paths(data / "librispeech/test")}
+    damaged = {name: low_passed(samples, 4000) for name, samples in clean.items()}
+    full = {name: model.restore(x, 16_000, missing=(4000, 8000), level_db=0)[0] for name, x in damaged.items()}
+    usual = {name: model.restore(x, 16_000, missing=(4000, 8000))[0] for name, x in damaged.items()}
+
+    def distance(reference: np.ndarray, output: np.ndarray) -> float:
+        first, second = (np.abs(front_end.stft.forward(x)).clip(1e-6) for x in (reference, output))
+        levels = np.linalg.norm(first, axis=-1)
+        errors = np.sqrt(np.mean((20 * np.log10(first / second)) ** 2, -1))
+        return errors[levels > corpus.threshold(levels, front_end)].mean()
+
+    def row(label: str, outputs: dict[str, np.ndarray]) -> tuple[object, ...]:
+        trials = [Trial(name, clean[name], output, 16_000, Scores()) for name, output in outputs.items()]
+        return label, f"{np.mean([distance(t.reference, t.output) for t in trials]):.1f}", pesq(trials)
+
+    ways = {"Unrepaired": damaged, "`restore`": usual, "`restore --level 0`": full}
+    table(["Low-passed at 4 kHz", "Log-spectral distance, dB", "PESQ"], (row(*way) for way in ways.items()))
+
+
+def novelty(data: Path) -> None:
+    model, rng = AudioModel.packaged("generative"), np.random.default_rng(0)
+    train = rng.permutation(rows_of(data / "librispeech/train", model.front_end))
+    gmm, autoencoder = mixture(train[:20_000]), Autoencoder(n_iter=3).fit(train)
+
+    def baseline(surprise: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], float]:
+        """Turned into a score as ours is: the RMS of frames' standard deviations from the training mean."""
+        typical = surprise(train[-2048:])
+
+        def score(samples: np.ndarray) -> float:
+            parts = zip(*corpus.frames(from_array(samples, 16_000), model.front_end), strict=True)
+            rows, levels = (np.concatenate(part, 1) for part in parts)
+            found = surprise(rows[levels > corpus.threshold(levels, model.front_end)][::4])
+            return float(np.sqrt(np.mean(((found - typical.mean()) / typical.std()) ** 2)))
+
+        return score
+
+    scorers = {
+        "Gamma RBM": lambda samples: model.score(samples, 16_000).score,
+        "GMM": baseline(lambda x: -gmm.score_samples(np.log(x))),
+        "Autoencoder": baseline(
+            lambda x: (np.log(autoencoder.inverse_transform(autoencoder.transform(x)) / x) ** 2).mean(1)
+        ),
+    }
+    clean = [files.read(path)[0][0, :48_000] for path in paths(data / "librispeech/test")]
+    other = [resample(*files.read(path), 16_000).mean(0) for path in paths(data / "other")]
+    kinds = {
+        "Clipped at a tenth of the peak": [x.clip(-abs(x).max() / 10, abs(x).max() / 10) for x in clean],
+        "White noise at 10 dB": [x + rng.normal(0, x.std() / 10**0.5, len(x)) for x in clean],
+        "Low-passed at 4 kHz": [low_passed(x, 4000) for x in clean],
+        "Not speech": [piece for x in other for piece in np.array_split(x, max(1, len(x) // 48_000))],
+    }
+    normal = {name: list(map(score, clean)) for name, score in scorers.items()}
+
+    def auc(name: str, odd: list[np.ndarray]) -> float:
+        return roc_auc_score([0] * len(clean) + [1] * len(odd), normal[name] + list(map(scorers[name], odd)))
+
+    table(
+        ["AUC against clean speech", *scorers], ((kind, *(auc(n, odd) for n in scorers)) for kind, odd in kinds.items())
+    )
+
+
+def digits(data: Path) -> None:
+    """The RBM learns from read speech alone, so it has met neither these speakers nor these words in isolation."""
+    options = {"sample_rate": 8000, "n_fft": 256, "hop_length": 80, "n_mels": 24, "context": 4, "context_step": 2}
+    model = AudioModel.train(data / "librispeech/train", recipe="generative", n_iter=4, **options)
+    front_end, recordings, features = model.front_end, paths(data / "digits"), {}
+    for path in recordings:
+        magnitudes = np.abs(front_end.stft.forward(files.read(path)[0]))
+        rows, gains = front_end.rows(magnitudes)
+        mel = np.log(magnitudes[0] @ front_end.filters() + 1e-6)
+        ways = {
+            "Gamma RBM codes": model.model.encode(rows[0]),
+            "The RBM's input, in logs": np.log(rows[0]),
+            "13 MFCCs": fft.dct(mel, norm="ortho")[:, :13],
+        }
+        sounding = np.flatnonzero(gains[0] > gains.max() / 100)  # the same trimming for all
+        for name, values in ways.items():
+            segments = np.array_split(values[sounding[0] : sounding[-1] + 1], 4)
+            features.setdefault(name, []).append(np.concatenate([segment.mean(0) for segment in segments]))
+    labels, speakers = zip(*(path.stem.split("_")[:2] for path in recordings), strict=True)
+    classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))
+    scores = [cross_val_score(classifier, x, labels, groups=speakers, cv=LeaveOneGroupOut()) for x in features.values()]
+    table(list(features), [[f"{score.mean():.1%}" for score in scores]])
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    main(__doc__, {part.__name__: part for part in (frames, context, restore, novelty, digits)})
