@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.common import gammabm, main, paths, pesq, pesq_of, seconds, table
+from benchmarks.common import gammabm, main, paths, pesq, pesq_of, table
 from gammabm import AudioModel
 from gammabm.audio import corpus, files, plots, training
 from gammabm.audio.evaluation import Trial
@@ -50,23 +50,23 @@ def quantised_pca(rows: np.ndarray, bits: int, weighted: bool) -> Rowwise:
     return lambda x: decode(np.round(encode(x) / step) * step)
 
 
-def through_files(data: Path, kind: str, bits: int) -> tuple[AudioModel, float, float]:
-    """By `train --binary`, `encode --binary` and `decode`: the model, its PESQ, and encoding's multiple of real time."""
+def through_files(data: Path, kind: str, bits: int) -> tuple[AudioModel, float]:
+    """By `train --binary`, `encode --binary` and `decode`: the model and its PESQ."""
     with tempfile.TemporaryDirectory() as folder:
         model, codes, out, test = *(Path(folder, n) for n in ("m.safetensors", "codes", "out")), data / "arctic/test"
         gammabm("train", data / "arctic/train", "-o", model, "--kind", kind, "--hidden", bits, "--binary")
-        time = seconds(lambda: gammabm("encode", test, "-o", codes, "-m", model, "--binary"))
+        gammabm("encode", test, "-o", codes, "-m", model, "--binary")
         gammabm("decode", codes, "-o", out, "-m", model)
         pairs = zip(paths(test), paths(out), strict=True)
         trials = [Trial(str(a), files.read(a)[0], *files.read(b), Scores()) for a, b in pairs]
-        return AudioModel.load(model), pesq(trials), sum(t.output.size / t.rate for t in trials) / time
+        return AudioModel.load(model), pesq(trials)
 
 
 def binary(data: Path) -> None:
     rows, found = training_rows(data), {}
 
     def row(bits: int) -> tuple[object, ...]:
-        trained, score, speed = through_files(data, "gamma", bits)
+        trained, score = through_files(data, "gamma", bits)
         threshold = binary_codes.encoder(trained.model, None)
         found[bits] = {
             "Gamma, searched": score,
@@ -75,10 +75,10 @@ def binary(data: Path) -> None:
             "Quantised PCA": scored(quantised_pca(rows, bits, False), data),
             "Quantised PCA, weighted": scored(quantised_pca(rows, bits, True), data),
         }
-        return f"{bits} + 32", *found[bits].values(), f"{speed:.0f}×"
+        return f"{bits} + 32", *found[bits].values()
 
     lines = [row(bits) for bits in BITS]
-    table(["Bits a frame", *found[BITS[0]], "Encoding ÷ real time"], lines)
+    table(["Bits a frame", *found[BITS[0]]], lines)
     figure = Figure((7, 3.8), layout="constrained")
     axis = figure.subplots()
     for name in found[BITS[0]]:

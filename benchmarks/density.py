@@ -19,6 +19,7 @@ from gammabm.audio import corpus, files, training
 from gammabm.audio.evaluation import Trial
 from gammabm.audio.front_end import FrontEnd
 from gammabm.audio.metrics import Scores
+from gammabm.audio.novelty import distance
 from gammabm.audio.sound import from_array, resample
 from gammabm.inference.imputation import impute
 
@@ -32,7 +33,7 @@ def rows_of(folder: Path, front_end: FrontEnd) -> np.ndarray:
 
 def mixture(rows: np.ndarray) -> GaussianMixture:
     """16 full-covariance components on log magnitudes."""
-    return GaussianMixture(16, max_iter=30, random_state=0).fit(np.log(rows, dtype=float))
+    return GaussianMixture(16, random_state=0).fit(np.log(rows, dtype=float))
 
 
 def mixture_impute(gmm: GaussianMixture, x: np.ndarray) -> np.ndarray:
@@ -99,7 +100,7 @@ def restore(data: Path) -> None:
     full = {name: model.restore(x, 16_000, missing=(4000, 8000), level_db=0)[0] for name, x in damaged.items()}
     usual = {name: model.restore(x, 16_000, missing=(4000, 8000))[0] for name, x in damaged.items()}
 
-    def distance(reference: np.ndarray, output: np.ndarray) -> float:
+    def spectral_distance(reference: np.ndarray, output: np.ndarray) -> float:
         first, second = (np.abs(front_end.stft.forward(x)).clip(1e-6) for x in (reference, output))
         levels = np.linalg.norm(first, axis=-1)
         errors = np.sqrt(np.mean((20 * np.log10(first / second)) ** 2, -1))
@@ -107,7 +108,7 @@ def restore(data: Path) -> None:
 
     def row(label: str, outputs: dict[str, np.ndarray]) -> tuple[object, ...]:
         trials = [Trial(name, clean[name], output, 16_000, Scores()) for name, output in outputs.items()]
-        return label, f"{np.mean([distance(t.reference, t.output) for t in trials]):.1f}", pesq(trials)
+        return label, f"{np.mean([spectral_distance(t.reference, t.output) for t in trials]):.1f}", pesq(trials)
 
     ways = {"Unrepaired": damaged, "`restore`": usual, "`restore --level 0`": full}
     table(["Low-passed at 4 kHz", "Log-spectral distance, dB", "PESQ"], (row(*way) for way in ways.items()))
@@ -119,14 +120,14 @@ def novelty(data: Path) -> None:
     gmm, autoencoder = mixture(train[:20_000]), Autoencoder(n_iter=3).fit(train)
 
     def baseline(surprise: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], float]:
-        """Turned into a score as ours is: the RMS of frames' standard deviations from the training mean."""
+        """Turned into a score as ours is."""
         typical = surprise(train[-2048:])
 
         def score(samples: np.ndarray) -> float:
             parts = zip(*corpus.frames(from_array(samples, 16_000), model.front_end), strict=True)
             rows, levels = (np.concatenate(part, 1) for part in parts)
-            found = surprise(rows[levels > corpus.threshold(levels, model.front_end)][::4])
-            return float(np.sqrt(np.mean(((found - typical.mean()) / typical.std()) ** 2)))
+            found = surprise(rows[levels > corpus.threshold(levels, model.front_end)])
+            return distance((found - typical.mean()) / typical.std())
 
         return score
 
@@ -162,16 +163,17 @@ def digits(data: Path) -> None:
     front_end, recordings, features = model.front_end, paths(data / "digits"), {}
     for path in recordings:
         magnitudes = np.abs(front_end.stft.forward(files.read(path)[0]))
-        rows, gains = front_end.rows(magnitudes)
+        rows, _ = front_end.rows(magnitudes)
         mel = np.log(magnitudes[0] @ front_end.filters() + 1e-6)
         ways = {
             "Gamma RBM codes": model.model.encode(rows[0]),
             "The RBM's input, in logs": np.log(rows[0]),
             "13 MFCCs": fft.dct(mel, norm="ortho")[:, :13],
         }
-        sounding = np.flatnonzero(gains[0] > gains.max() / 100)  # the same trimming for all
+        levels = np.linalg.norm(np.exp(mel), axis=1)
+        sounding = np.flatnonzero(levels > levels.max() / 10**1.5)  # the same trimming for all, at 30 dB
         for name, values in ways.items():
-            segments = np.array_split(values[sounding[0] : sounding[-1] + 1], 4)
+            segments = np.array_split(values[sounding[0] : max(sounding[-1] + 1, sounding[0] + 4)], 4)
             features.setdefault(name, []).append(np.concatenate([segment.mean(0) for segment in segments]))
     labels, speakers = zip(*(path.stem.split("_")[:2] for path in recordings), strict=True)
     classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))

@@ -87,6 +87,8 @@ def commands(data: Path) -> None:
         jax, helped, rebuilt = np.min(turns, 0)
         yield "`--help` ÷ `import jax`", f"{helped / jax:.2f} ({helped:.2f} s)"
         yield "`reconstruct` of 3 s ÷ `import jax`", f"{rebuilt / jax:.2f} ({rebuilt:.2f} s)"
+        searched, _ = command("encode", long_file(data, folder / "long.wav", 2), "-o", folder, "-m", model, "--binary")
+        yield "`encode --binary` of two minutes at 800 bits, times real time", f"{120 / searched:.0f}"
         (_, small), (hour, large) = (
             command(
                 "reconstruct",

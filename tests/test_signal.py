@@ -47,7 +47,7 @@ def test_context_stacks_neighbours_and_is_undone():
     np.testing.assert_allclose(front.magnitudes(rows, gains), magnitudes, rtol=1e-6)
 
 
-@given(st.integers(2, 129))
+@given(st.integers(2, 86))
 def test_mel_bands_keep_a_flat_spectrum_and_are_all_different(n_mels):
     front = FrontEnd(n_mels=n_mels)
     np.testing.assert_allclose(front.magnitudes(*front.rows(np.full((1, 2, 129), 3, np.float32))), 3, rtol=1e-5)

@@ -33,8 +33,10 @@ class FrontEnd(options.Options, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.n_fft / 64 <= self.hop_length <= self.n_fft / 2:
             raise InputError(f"hop_length={self.hop_length} must be between 1/64 and 1/2 of n_fft={self.n_fft}")
-        if self.n_mels and self.n_mels > self.n_bins:
-            raise InputError(f"n_mels={self.n_mels} is more than the {self.n_bins} bins of n_fft={self.n_fft}")
+        if self.n_mels and self.n_mels > self.n_bins * 2 // 3:
+            raise InputError(
+                f"n_mels={self.n_mels} is more than two thirds of the {self.n_bins} bins of n_fft={self.n_fft}"
+            )
 
     @property
     def stft(self) -> Stft:
@@ -99,9 +101,7 @@ class FrontEnd(options.Options, frozen=True, kw_only=True):
     def magnitudes(self, rows: np.ndarray, gains: np.ndarray) -> np.ndarray:
         """The inverse of `rows`, from the middle frame of each; mel bands are interpolated."""
         bands = rows[..., self.context * self.n_bands :][..., : self.n_bands] * gains[..., None]
-        if not self.n_mels:
-            return bands
-        return bands @ (self.filters() / self.filters().sum(1, keepdims=True)).T
+        return bands @ _mel_matrices(self.sample_rate, self.n_fft, self.n_mels)[1] if self.n_mels else bands
 
     def importance(self) -> np.ndarray:
         """Of each column to a listener: how much of the ERB scale it covers. Mel bands all cover as much."""
@@ -109,7 +109,7 @@ class FrontEnd(options.Options, frozen=True, kw_only=True):
         return np.tile(bands, 2 * self.context + 1).astype(np.float32)
 
     def filters(self) -> np.ndarray:
-        return _mel_filters(self.sample_rate, self.n_fft, self.n_bands)
+        return _mel_matrices(self.sample_rate, self.n_fft, self.n_bands)[0]
 
 
 def choose(recipe: str, chosen: Mapping[str, Any], rates: Mapping[int, int]) -> FrontEnd:
@@ -141,13 +141,16 @@ def _fast_size(target: float) -> int:
 
 
 @cache
-def _mel_filters(sample_rate: int, n_fft: int, n_mels: int) -> np.ndarray:
-    """(bins, bands): triangles that each average their bins, centred from 0 Hz to the last bin.
+def _mel_matrices(sample_rate: int, n_fft: int, n_mels: int) -> tuple[np.ndarray, np.ndarray]:
+    """From bins to bands by triangles that each average their bins, and back by linear interpolation.
 
-    Centres are even on the mel scale, but at least one bin apart, so that no band is empty or repeated.
+    The triangles span from 100 Hz, which leaves out hum and any DC offset, to the last bin. They are even on
+    the mel scale, but at least one bin apart, so that no band is empty or repeated.
     """
-    n_bins, spacing = n_fft // 2 + 1, sample_rate / n_fft
-    hertz = 700 * np.expm1(np.linspace(0, np.log1p((n_bins - 1) * spacing / 700), n_mels))
-    centres = np.maximum(hertz / spacing, np.arange(n_mels))
-    triangles = np.array([np.interp(np.arange(n_bins), centres, peak) for peak in np.eye(n_mels)]).T
-    return (triangles / triangles.sum(0)).astype(np.float32)
+    bins, spacing = np.arange(n_fft // 2 + 1), sample_rate / n_fft
+    corners = 700 * np.expm1(np.linspace(*np.log1p(np.array([100, bins[-1] * spacing]) / 700), n_mels + 2)) / spacing
+    corners = np.maximum(corners, corners[0] + np.arange(n_mels + 2))
+    triangles = np.array([np.interp(bins, corners, peak) for peak in np.eye(n_mels + 2)[1:-1]], np.float32).T
+    return triangles / triangles.sum(0), np.array(
+        [np.interp(bins, corners[1:-1], p) for p in np.eye(n_mels)], np.float32
+    )

@@ -1,6 +1,6 @@
 """How unusual a recording is under a model of normal sound."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,14 +10,14 @@ from gammabm.audio.sound import Sound
 from gammabm.errors import InputError
 from gammabm.inference import likelihood
 from gammabm.models.model import Model
+from gammabm.training.rows import Rows, Shuffled
 
 
 @dataclass(frozen=True)
 class Novelty:
-    """Free energies are those of the model's rows, in standard deviations from their mean in training.
+    """The free energy of each frame's log spectrum, in standard deviations from its mean in training.
 
-    With a gain for each frame, the rows are shapes: this is no density of magnitudes. Sound that is too
-    simple, such as a muffled copy, is *more* probable than speech, so both directions count as unusual.
+    With a gain for each frame, the spectra are shapes: this is no density of magnitudes.
     """
 
     timeline: np.ndarray
@@ -26,8 +26,7 @@ class Novelty:
 
     @property
     def score(self) -> float:
-        """The root mean square of the timeline: about 1 for sound like the training data."""
-        return float(np.sqrt(np.nanmean(self.timeline**2)))
+        return distance(self.timeline)
 
     @property
     def mean(self) -> float:
@@ -40,12 +39,28 @@ def novelty(model: Model, front_end: FrontEnd, sound: Sound) -> Novelty:
     centre, spread = model.typical_energy
     energies, levels = [], []
     for rows, level in corpus.frames(sound, front_end):
-        energies.append(
-            -likelihood.unnormalised_log_density(model, rows.reshape(-1, rows.shape[-1])).reshape(level.shape)
-        )
+        energies.append(_energies(model, rows.reshape(-1, rows.shape[-1])).reshape(level.shape))
         levels.append(level)
     level = np.concatenate(levels, 1)
     sounding = level > corpus.threshold(level, front_end)
     if not sounding.any():
         raise InputError("it holds only silence, so there is nothing to score")
     return Novelty(np.where(sounding, (np.concatenate(energies, 1) - centre) / spread, np.nan), front_end.frame_rate)
+
+
+def distance(deviations: np.ndarray) -> float:
+    """From mean 0 and standard deviation 1, as in training: the Wasserstein distance of two Gaussians.
+
+    Steady noise is made of ordinary frames, and gives itself away only by how little they vary.
+    """
+    return float(np.hypot(np.nanmean(deviations), np.nanstd(deviations) - 1))
+
+
+def calibrated(model: Model, rows: Rows) -> Model:
+    energies = _energies(model, Shuffled(rows, 0).slice(0, 4096))
+    return replace(model, typical_energy=(float(energies.mean()), max(float(energies.std()), 1e-6)))
+
+
+def _energies(model: Model, rows: np.ndarray) -> np.ndarray:
+    """Of the logarithms: the density of the rows themselves mostly tells how small their values are."""
+    return -likelihood.unnormalised_log_density(model, rows) - np.log(rows).sum(1, dtype=np.float64)

@@ -42,7 +42,7 @@ def fill(model: Model, front_end: FrontEnd, magnitudes: np.ndarray, unknown: np.
     for last in [False] * front_end.gain + [True]:
         rows = np.maximum(stacked / np.where(gains > 0, gains, 1)[..., None], FLOOR)
         rows[..., hidden] = np.nan
-        rows = imputation.impute(model, rows.reshape(-1, rows.shape[-1]), sweeps=0).reshape(rows.shape)
+        rows = imputation.impute(model, rows.reshape(-1, rows.shape[-1])).reshape(rows.shape)
         gains = gains if last else gains * rms(rows)
     return front_end.magnitudes(rows, gains)
 

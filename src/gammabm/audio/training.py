@@ -11,6 +11,7 @@ from gammabm import options
 from gammabm.audio import corpus, front_end, inputs
 from gammabm.audio.corpus import OnError
 from gammabm.audio.front_end import FrontEnd
+from gammabm.audio.novelty import calibrated
 from gammabm.errors import InputError
 from gammabm.models.model import Model
 from gammabm.models.settings import Schedule, Structure
@@ -72,4 +73,5 @@ def train(
         on_progress("Training", run.position, run.n_steps)
         for position in checkpoints.saving(checkpoint, run) if checkpoint else run:
             on_progress("Training", position, run.n_steps)
-        return run.finish(), front
+        model = run.finish()
+        return (calibrated(model, data.rows) if schedule.recipe == "generative" else model), front

@@ -52,7 +52,7 @@ def score(
     plot: Annotated[Path | None, Option(help="Plot timelines: a .png file, or a folder for several.")] = None,
     force: Force = False,
 ) -> None:
-    """Rate how unusual each recording is: about 1 for sound like the model's training data, and higher otherwise.
+    """Rate how unusual each recording is: near 0 for sound like the model's training data, and higher otherwise.
 
     Example: gammabm score recordings/ --csv > scores.csv
     """

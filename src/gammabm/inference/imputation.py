@@ -27,11 +27,13 @@ _BURN_IN, _DRAWS, _THINNING = 25, 200, 2
 def impute(model: Model, x: np.ndarray, sweeps: int | None = None) -> np.ndarray:
     """Each NaN becomes its posterior mean; for gamma units and logarithms, the geometric mean.
 
-    By default small models, whose sweeps are cheap, get more of them; 0 stops at the mean field.
+    Small models get enough Gibbs `sweeps` to converge. For large ones that is out of reach, and if they were
+    trained through the mean field, it is better than a short chain.
     """
     model.rbm_architecture("imputation")
     if sweeps is None:
-        sweeps = min(2000, max(48, 2**20 // model.structure.n_weights(model.n_columns)))
+        sweeps = min(2000, 2**20 // model.structure.n_weights(model.n_columns))
+        sweeps = sweeps if sweeps >= 100 else 0 if model.schedule.masked_weight else 100
     return _fill(x, partial(map_rows, partial(_estimate, model.network, sweeps), size=256, threads=True))
 
 

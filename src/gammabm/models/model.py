@@ -63,7 +63,7 @@ class Model:
     n_rows: int
     n_steps: int
     typical_energy: tuple[float, float] | None = None
-    """Of a generative model: the mean and standard deviation of the free energy of its training rows."""
+    """Of a generative audio model: the mean and standard deviation of the energies that `audio.novelty` rates."""
 
     @property
     def structure(self) -> Structure:

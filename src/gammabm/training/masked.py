@@ -49,8 +49,9 @@ class Masked(Objective):
 
 
 def _gaps(key: Key, n_rows: int, n_columns: int) -> Array:
-    """For each row, either all columns above some point or one run of them, most often a short one."""
+    """For each row, scattered columns, or all above some point, or one run of them, most often a short one."""
     size, place, kind = noise.uniform(key, (3, n_rows, 1))
     position, width = (jnp.arange(n_columns) + 0.5) / n_columns, 0.05 + 0.5 * size**2
     start = place * (1 + width) - width
-    return jnp.where(kind < 0.3, position > 0.25 + 0.6 * size, (position >= start) & (position < start + width))
+    band = jnp.where(kind < 0.3, position > 0.25 + 0.6 * size, (position >= start) & (position < start + width))
+    return jnp.where(kind > 0.85, noise.uniform(noise.fold(key, 0), band.shape) < width, band)

@@ -40,7 +40,7 @@ _RECIPES: dict[str, dict[str, dict[str, Any]]] = {
 _RECIPES["generative"] = {
     kind: _RECIPES["default"][kind] | {"persistent": True} | changes
     for kind, changes in {
-        "gamma": {"learning_rate": 0.05, "n_components": 400, "masked_weight": 3.0},
+        "gamma": {"learning_rate": 0.03, "n_components": 400, "masked_weight": 8.0},
         "gamma-gamma": {},
         "gauss-log": {"learning_rate": 0.01, "n_components": 400, "masked_weight": 3.0},
         "gauss-amp": {"learning_rate": 0.005, "n_components": 400},
@@ -117,4 +117,4 @@ def n_steps(schedule: Schedule, n_rows: int) -> int:
     epoch = n_rows / schedule.batch_size
     if schedule.n_iter is not None:
         return -(-schedule.n_iter * n_rows // schedule.batch_size)
-    return int(max(2000, (300 if schedule.recipe == "generative" else 130) * epoch**0.5, epoch + 1))
+    return int(max(2000, (450 if schedule.recipe == "generative" else 130) * epoch**0.5, epoch + 1))

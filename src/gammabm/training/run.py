@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 
 from gammabm.errors import InputError
-from gammabm.inference import likelihood
 from gammabm.models.architectures import Autoencoder, RBMArchitecture, architecture
 from gammabm.models.model import Model, Network
 from gammabm.models.scaling import Scaling, fit_scaling, merge, summarise
@@ -93,9 +92,6 @@ class Run:
             variation = np.ptp(codes, axis=0) / np.maximum(codes.max(0), 1)
             if variation.max() < 1e-3:
                 raise self._stepper.failure("every hidden unit has died: the codes are the same for all rows")
-        if self.schedule.recipe == "generative":
-            energies = -likelihood.unnormalised_log_density(model, self._sample)
-            model = replace(model, typical_energy=(float(energies.mean()), max(float(energies.std()), 1e-6)))
         return model
 
     def snapshot(self) -> list[np.ndarray]:

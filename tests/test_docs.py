@@ -1,0 +1,50 @@
+"""Runs the `python` and `sh` blocks of the docs as a reader would, and follows their links."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from conftest import SAMPLE
+
+from gammabm.audio.front_end import FrontEnd
+from gammabm.models.settings import Schedule, Structure
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("pages", [["README.md"], ["docs/speech.md", "docs/formats.md"], ["docs/tables.md"]], ids=str)
+def test_examples_run(pages, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if pages == ["README.md"]:  # its examples use the reader's own files
+        for folder, path in ("corpus", SAMPLE[2]), ("test", SAMPLE[5]):
+            Path(folder).mkdir()
+            shutil.copy(path, folder)
+        shutil.copy(SAMPLE[5], "speech.flac")
+    text = "".join((ROOT / page).read_text() for page in pages)
+    blocks, names = re.findall(r"```(python|sh)\n(.*?)```", text, re.S), {}
+    assert blocks
+    for language, code in blocks:
+        if language == "python":
+            exec(code, names)
+        else:
+            for line in code.splitlines():
+                run(*shlex.split(line, comments=True)[1:])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_option_is_in_the_reference():
+    reference = (ROOT / "docs/commands.md").read_text()
+    names = {*Structure.__struct_fields__, *Schedule.__struct_fields__, *FrontEnd.__struct_fields__} - {"recipe"}
+    assert not [name for name in names if f"`{name}`" not in reference]
