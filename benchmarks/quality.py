@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.common import main, paths, pesq, pesq_of, table
 from gammabm import AudioModel
-from gammabm.audio import evaluation, files
+from gammabm.audio import evaluation, files, plots
 from gammabm.audio.evaluation import Trial
 from gammabm.audio.metrics import Scores
 from gammabm.audio.model import DATA
@@ -48,5 +48,14 @@ def packaged(data: Path) -> None:
     table(["Speech", "Original phase", "`--no-phase`", "WORLD"], (row(*item) for item in folders.items()))
 
 
+def picture(data: Path) -> None:
+    """The README's."""
+    model, samples = AudioModel.packaged(), files.read(DATA / "sample/ru_0003.flac")[0][:, 6000:54_000]
+    original = np.abs(model.front_end.stft.forward(samples))
+    panels = {"A voice and a language that the packaged model has not met": original[0]}
+    panels["Rebuilt from binary codes"] = model.round_trip(binary=True)(original)[0]
+    plots.save("docs/figures/reconstruction.png", plots.spectrograms(panels, model.front_end))
+
+
 if __name__ == "__main__":
-    main(__doc__, {part.__name__: part for part in (default, level, packaged)})
+    main(__doc__, {part.__name__: part for part in (default, level, packaged, picture)})

@@ -37,6 +37,12 @@ def test_level_does_not_matter(model, speech, decibels):
     assert snr(model.reconstruct(speech, 16_000), model.reconstruct(speech * scale, 16_000) / scale) > 70
 
 
+def test_a_dc_offset_passes_through_and_changes_nothing_else(model, speech, tmp_path):
+    model.encode(speech + 0.5, 16_000).save(tmp_path / "codes.safetensors")
+    for out in model.reconstruct(speech + 0.5, 16_000), model.decode(load(tmp_path / "codes.safetensors")):
+        assert snr(model.reconstruct(speech, 16_000), out - 0.5) > 30
+
+
 def test_channels_are_independent_and_digital_silence_stays(model, speech):
     gapped = np.where(np.arange(len(speech)) // 8000 == 1, 0, speech)
     out = model.reconstruct([speech, gapped, 0 * speech], 16_000)

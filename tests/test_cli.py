@@ -48,11 +48,10 @@ def test_a_failed_run_saves_nothing(run, wav, tmp_path):
 def test_a_batch_goes_on_past_a_bad_file_and_keeps_the_tree(run, model_path, speech, tmp_path):
     write_wav(tmp_path / "in/z/wide.WAV", resample(np.stack([speech, speech / 2]), 16_000, 44_100), 44_100)
     (tmp_path / "in/bad.flac").write_text("no")
-    for force in (), ("--force",):  # the second time, the output folder is inside the input
-        outcome = run("reconstruct", tmp_path / "in", "-o", tmp_path / "in/out", "-m", model_path, *force, status=1)
-    samples, rate = files.read(tmp_path / "in/out/z/wide.wav")
+    outcome = run("reconstruct", tmp_path / "in", "-o", tmp_path / "out", "-m", model_path, status=1)
+    samples, rate = files.read(tmp_path / "out/z/wide.wav")
     assert (samples.shape, rate) == ((2, 88_200), 44_100) and snr(samples[0], 2 * samples[1]) > 60
-    assert [path.name for path in (tmp_path / "in/out").rglob("*.*")] == ["wide.wav"]
+    assert [path.name for path in (tmp_path / "out").rglob("*.*")] == ["wide.wav"]
     assert outcome.err.count("bad.flac") == outcome.err.count("passed through untouched") == 1
 
 
@@ -63,6 +62,8 @@ def test_nothing_is_overwritten_by_accident(run, wav, model_path, tmp_path):
     assert "--force" in run("reconstruct", wav, "-o", other, "-m", model_path, status=1).err
     for target in wav, tmp_path / "link.wav", tmp_path:
         assert "never overwritten" in run("reconstruct", wav, "-o", target, "-m", model_path, "--force", status=1).err
+    inner = write_wav(tmp_path / "inner/speech.wav", np.ones(9))  # an input, and the place of another's output
+    assert "never overwritten" in run("reconstruct", tmp_path, "-o", inner.parent, "--force", status=1).err
     assert "never overwritten" in run("train", wav, "-o", wav, "--force", status=1).err
     assert "never overwritten" in run("encode", wav, "-o", model_path, "-m", model_path, "--force", status=1).err
     assert wav.read_bytes() == before and other.read_text() == "precious"

@@ -56,6 +56,9 @@ def test_sphere_named_like_timit(speech, tmp_path):
     header = f"NIST_1A\n   1024\n{fields}sample_byte_format -s2 01\nend_head\n".encode().ljust(1024)
     (tmp_path / "SA1.WAV").write_bytes(header + (speech * 32768).astype("<i2").tobytes())
     np.testing.assert_array_equal(files.read(inputs.find(tmp_path)[0].path)[0][0], speech)
+    (tmp_path / "SA1.WAV").write_bytes(header + bytes(2000))
+    with pytest.raises(InputError, match="cut short"):
+        files.read(tmp_path / "SA1.WAV")
 
 
 @pytest.mark.parametrize("channels, length", [(1, 1), (2, 1), (3, 70_000), (6, 100), (11, 100), (64, 5)])

@@ -7,7 +7,7 @@ import numpy as np
 from gammabm.audio import phase as phases
 from gammabm.audio.front_end import FrontEnd
 from gammabm.audio.resynthesis import finite
-from gammabm.audio.sound import Sound, resample, resampled_length
+from gammabm.audio.sound import Sound, centred, resample, resampled_length
 from gammabm.errors import InputError
 from gammabm.inference import binary_codes
 from gammabm.models.model import Model
@@ -26,6 +26,7 @@ def binary_encoder(model: Model, front_end: FrontEnd) -> Callable[[np.ndarray], 
 
 def encode(model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_phase: bool) -> Codes:
     find = binary_encoder(model, front_end) if binary else model.encode
+    sound, offsets = centred(sound)
     codes, gains, angles, uppers, length = [], [], [], [], 0
     for segment in front_end.segments(sound):
         band, keep = (
@@ -47,7 +48,9 @@ def encode(model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_p
     n_components = model.structure.n_components
     header = Header(fingerprint(model), length, sound.rate, sound.channels, n_components, front_end.frame_rate)
     optional = [np.concatenate(parts, 1) if parts else None for parts in (angles, uppers)]
-    return Codes(header, np.concatenate(codes, 1), np.concatenate(gains, 1), *optional)
+    return Codes(
+        header, np.concatenate(codes, 1), np.concatenate(gains, 1), *optional, offsets if offsets.any() else None
+    )
 
 
 def decode(model: Model, front_end: FrontEnd, codes: Codes) -> Sound:
@@ -70,7 +73,8 @@ def decode(model: Model, front_end: FrontEnd, codes: Codes) -> Sound:
         out = resample(band, front_end.sample_rate, header.sample_rate, header.length)
         for start in range(0, header.length, _BLOCK_VALUES):
             part = np.s_[:, start : start + _BLOCK_VALUES]
-            yield finite(out[part] if codes.upper_band is None else out[part] + codes.upper_band[part])
+            passed = 0 if codes.upper_band is None else codes.upper_band[part]
+            yield finite(out[part] + passed + (0 if codes.offset is None else codes.offset))
 
     return Sound(header.sample_rate, header.channels, blocks())
 

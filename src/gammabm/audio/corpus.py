@@ -13,7 +13,7 @@ import numpy as np
 
 from gammabm.audio import files
 from gammabm.audio.front_end import FrontEnd, rms
-from gammabm.audio.sound import Sound
+from gammabm.audio.sound import Sound, centred
 from gammabm.errors import InputError
 from gammabm.models.blocks import in_threads
 from gammabm.training.rows import FileRows
@@ -57,9 +57,9 @@ def threshold(levels: np.ndarray, front_end: FrontEnd) -> np.ndarray:
 
 def frames(sound: Sound, front_end: FrontEnd) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """A segment at a time: the rows, (channels, frames, columns), and the level of each frame."""
-    for segment in front_end.segments(sound):
+    for segment in front_end.segments(centred(sound)[0]):
         magnitudes, keep = np.abs(front_end.spectrum(segment)), front_end.kept_frames(segment)
-        # The lowest bins hold any DC offset, which is not sound.
+        # The lowest bins hold hum and drift, which must not count as sound.
         yield front_end.rows(magnitudes)[0][:, keep], rms(magnitudes[:, keep, min(3, front_end.n_bins - 1) :])
 
 

@@ -1,5 +1,6 @@
 """Reading and writing audio files, through FFmpeg."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -19,7 +20,7 @@ _MOST_PADDING = 4096
 
 # Formats whose length FFmpeg reads from the file instead of guessing it from the bit rate, each with the
 # seconds of codec delay by which a whole file may fall short of it.
-_DECLARES_LENGTH = {"wav": 0, "w64": 0, "flac": 0, "nistsphere": 0, "aiff": 0, "mov": 0.25, "ogg": 0.25}
+_DECLARES_LENGTH = {"wav": 0, "w64": 0, "flac": 0, "aiff": 0, "mov": 0.25, "ogg": 0.25}
 
 
 @contextmanager
@@ -37,7 +38,7 @@ def opened(path: PathLike) -> Iterator[Sound]:
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
                 raise InputError("the file holds no audio")
             stream = container.streams.audio[0]
-            sound = Sound(stream.rate, stream.channels, _blocks(path, container, _declared_length(container)))
+            sound = Sound(stream.rate, stream.channels, _blocks(path, container, _declared_length(file, container)))
         yield sound
 
 
@@ -88,9 +89,12 @@ def _blocks(path: PathLike, container: InputContainer, declared: tuple[int, floa
         yield (held[:-excess] if 0 < excess < len(held) else held).T
 
 
-def _declared_length(container: InputContainer) -> tuple[int, float] | None:
+def _declared_length(file: Path, container: InputContainer) -> tuple[int, float] | None:
     """In samples, with the seconds by which the file may fall short of it."""
     stream, name = container.streams.audio[0], container.format.name.split(",")[0]
+    if name == "nistsphere":  # FFmpeg ignores this field
+        field = re.search(rb"sample_count -i (\d{1,18})", _head(file))
+        return (int(field[1]), 0) if field else None
     # Only an MP3 with a gapless header has a start time, and only that header gives a length.
     slack = 0.25 if name == "mp3" and stream.start_time else _DECLARES_LENGTH.get(name)
     if slack is None or not stream.duration or stream.time_base is None:
@@ -103,13 +107,17 @@ def _declared_length(container: InputContainer) -> tuple[int, float] | None:
 
 def _riff_is_cut_short(file: Path) -> bool:
     """FFmpeg takes the length of plain PCM from the size of the file, which hides a cut."""
-    with file.open("rb") as handle:
-        head = handle.read(24)
+    head = _head(file)
     size = {b"RIFF": head[4:8], b"riff": head[16:24]}.get(head[:4], b"")
     declared = int.from_bytes(size, "little")
     # A program that writes to a pipe declares about the largest signed or unsigned size instead.
     placeholder = any(abs(declared - 2**bits) < 2**17 for bits in (31, 32, 63, 64))
     return declared > file.stat().st_size and not placeholder
+
+
+def _head(file: Path) -> bytes:
+    with file.open("rb") as handle:
+        return handle.read(1024)
 
 
 @contextmanager

@@ -51,18 +51,15 @@ class Source:
     """Where its output belongs in an output folder."""
 
 
-def find(inputs: Inputs, suffixes: frozenset[str] = AUDIO_SUFFIXES, skip: Path | None = None) -> list[Source]:
-    """Each file once, in a fixed order. Folders are searched for `suffixes`; named files are taken as given.
-
-    The search does not enter `skip`, so that an output folder inside an input one does not become input.
-    """
+def find(inputs: Inputs, suffixes: frozenset[str] = AUDIO_SUFFIXES) -> list[Source]:
+    """Each file once, in a fixed order. Folders are searched for `suffixes`; named files are taken as given."""
     names = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     if not names:
         raise InputError("no input was given")
-    found: dict[str, Source] = {}
+    found: dict[Path, Source] = {}
     for name in names:
-        for source in _expand(os.fspath(name), suffixes, skip):
-            found.setdefault(os.path.realpath(source.path), source)
+        for source in _expand(os.fspath(name), suffixes):
+            found.setdefault(source.path.parent.resolve() / source.path.name, source)
     return list(found.values())
 
 
@@ -71,24 +68,24 @@ def list_file(name: str) -> Path | None:
     return Path(name[1:]) if name.startswith("@") and not Path(name).exists() else None
 
 
-def _expand(name: str, suffixes: frozenset[str], skip: Path | None) -> list[Source]:
+def _expand(name: str, suffixes: frozenset[str]) -> list[Source]:
     if (listing := list_file(name)) is None:
-        return _search(Path(name), suffixes, skip)
+        return _search(Path(name), suffixes)
     try:
         lines = [line.strip() for line in listing.read_text("utf-8-sig").splitlines() if line.strip()]
     except (OSError, UnicodeError) as error:
         raise InputError(f"{listing}: cannot be read as a UTF-8 list of paths ({error})") from None
     if not lines or any("\0" in line for line in lines):
         raise InputError(f"{listing}: not a UTF-8 list with one path a line")
-    paths = [source.path for line in lines for source in _search(Path(line), suffixes, skip)]
+    paths = [source.path for line in lines for source in _search(Path(line), suffixes)]
     root = os.path.commonpath([os.path.abspath(path.parent) for path in paths])  # noqa: PTH100 (keeps links)
     return [Source(path, Path(os.path.relpath(path, root))) for path in paths]
 
 
-def _search(path: Path, suffixes: frozenset[str], skip: Path | None) -> list[Source]:
+def _search(path: Path, suffixes: frozenset[str]) -> list[Source]:
     if not path.is_dir():
         return [Source(path, Path(path.name))]
-    files = [file for file in _walk(path, {skip.resolve()} if skip else set()) if file.suffix.lower() in suffixes]
+    files = [file for file in _walk(path, set()) if file.suffix.lower() in suffixes]
     if not files:
         wanted = "audio" if suffixes is AUDIO_SUFFIXES else " or ".join(suffixes)
         raise InputError(f"{path}: this folder holds no {wanted} files")

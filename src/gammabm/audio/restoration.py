@@ -7,7 +7,7 @@ import numpy as np
 from gammabm.audio import phase
 from gammabm.audio.front_end import FLOOR, FrontEnd, rms
 from gammabm.audio.resynthesis import finite
-from gammabm.audio.sound import Sound, resample
+from gammabm.audio.sound import Sound, centred, resample
 from gammabm.errors import InputError
 from gammabm.inference import imputation
 from gammabm.models.model import Model
@@ -56,6 +56,8 @@ def restore(model: Model, front_end: FrontEnd, sound: Sound, low: float, high: f
     unknown = missing | ((front_end.frequencies > 0.45 * sound.rate) & (sound.rate < front_end.sample_rate))
     rate = max(sound.rate, front_end.sample_rate) if high > sound.rate / 2 else sound.rate
 
+    sound, offsets = centred(sound)
+
     def blocks() -> Iterator[np.ndarray]:
         for segment in front_end.segments(sound):
             band = resample(segment.samples, sound.rate, front_end.sample_rate)
@@ -66,7 +68,7 @@ def restore(model: Model, front_end: FrontEnd, sound: Sound, low: float, high: f
             added = front_end.stft.inverse(change, band.shape[1])
             out = base + resample(added, front_end.sample_rate, rate, base.shape[1])
             start, stop = (edge and edge * rate // sound.rate for edge in (segment.keep.start, segment.keep.stop))
-            yield finite(out[:, start:stop])
+            yield finite(out[:, start:stop] + offsets)
 
     return Sound(rate, sound.channels, blocks())
 

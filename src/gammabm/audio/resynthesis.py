@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gammabm.audio.front_end import FrontEnd
-from gammabm.audio.sound import Segment, Sound, resample
+from gammabm.audio.sound import Segment, Sound, centred, resample
 from gammabm.errors import InputError
 from gammabm.models.blocks import in_threads
 
@@ -21,6 +21,8 @@ def resynthesise(
     `watch` sees the magnitudes of every frame once, before and after the change, in no set order.
     """
 
+    sound, offsets = centred(sound)
+
     def process(segment: Segment) -> np.ndarray:
         band = resample(segment.samples, sound.rate, front_end.sample_rate)
         spectrum = front_end.stft.forward(band)
@@ -32,7 +34,7 @@ def resynthesise(
         out = front_end.stft.inverse(spectrum, band.shape[1])
         if sound.rate != front_end.sample_rate:  # only the difference goes through the resampler
             out = segment.samples + resample(out - band, front_end.sample_rate, sound.rate, segment.samples.shape[1])
-        return finite(out[:, segment.keep])
+        return finite(out[:, segment.keep] + offsets)
 
     return Sound(sound.rate, sound.channels, in_threads(process, front_end.segments(sound)))
 

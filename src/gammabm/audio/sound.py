@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from numbers import Real
 
 import numpy as np
@@ -67,6 +68,23 @@ def checked(samples: np.ndarray) -> np.ndarray:
     if not max(samples.max(), -samples.min()).item() <= MAX_AMPLITUDE:
         raise InputError(f"it has samples that are NaN, infinite or beyond {MAX_AMPLITUDE:g}")
     return samples
+
+
+def centred(sound: Sound) -> tuple[Sound, np.ndarray]:
+    """The sound without its DC offsets, and those, of shape (channels, 1).
+
+    An offset would take over the gain of every quiet frame, and leave the model a shape it has never seen.
+    It is measured on the first 5 s, and counts if it is over a tenth of their RMS.
+    """
+    blocks, first, count = iter(sound.blocks), [], 0
+    while count < 5 * sound.rate and (block := next(blocks, None)) is not None:
+        first.append(block)
+        count += block.shape[1]
+    start = np.concatenate([block[:, : 5 * sound.rate] for block in first], 1)[:, : 5 * sound.rate].astype(np.float64)
+    mean = start.mean(1, keepdims=True)
+    counts = (100 * mean**2 > (start**2).mean(1, keepdims=True)) & (count > sound.rate / 10)
+    offsets, blocks = np.where(counts, mean, 0).astype(np.float32), chain(first, blocks)
+    return Sound(sound.rate, sound.channels, (b - offsets for b in blocks) if counts.any() else blocks), offsets
 
 
 def resample(samples: np.ndarray, rate: int, new_rate: int, length: int | None = None) -> np.ndarray:

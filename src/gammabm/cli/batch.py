@@ -18,7 +18,7 @@ def convert_each(
     suffix: str = ".wav",
     accepted: frozenset[str] = inputs.AUDIO_SUFFIXES,
 ) -> None:
-    sources = inputs.find(names, accepted, skip=output)
+    sources = inputs.find(names, accepted)
     targets = outputs.for_each(names, sources, output, suffix)
     outputs.check(targets, outputs.read_by(names, sources, model), force)
     with console.collecting_failures() as fail:

@@ -48,8 +48,10 @@ def reproduce(
     chosen = replace(chosen, heavy_epochs=heavy_epochs or chosen.heavy_epochs)
     parts = select(chosen, only or [])
     folders = {"main": (train, test)} | ({"many": (many_train, many_test)} if many_train and many_test else {})
+    if any(output.resolve().is_relative_to(Path(folder).resolve()) for pair in folders.values() for folder in pair):
+        raise InputError(f"{output}: the output holds audio, so it must not be inside a folder of recordings")
     splits = {
-        name: Split(*([source.path for source in inputs.find(folder, skip=output)] for folder in pair))
+        name: Split(*([source.path for source in inputs.find(folder)] for folder in pair))
         for name, pair in folders.items()
     }
     recordings = [path for split in splits.values() for path in split.train + split.test]

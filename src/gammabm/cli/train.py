@@ -57,8 +57,7 @@ def train(
     training.split_options(chosen)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     protected = outputs.read_by(inputs, finder.find(inputs), config)
-    # A checkpoint shows that replacing the model was already agreed to when the run began.
-    outputs.check([output], protected, force or (resume and checkpoint.exists()))
+    outputs.check([output], protected, force)
     outputs.check([checkpoint], protected, force=True)
     if checkpoint.exists() and not (resume or force):
         raise InputError(f"{checkpoint}: an interrupted run; go on with --resume, or start again with --force")

@@ -11,6 +11,7 @@ from gammabm.errors import InputError
 from gammabm.storage import container
 from gammabm.storage.atomic import PathLike
 
+_OPTIONAL = ("phase", "upper_band", "offset")
 Count = Annotated[int, Meta(ge=1)]
 
 
@@ -36,6 +37,8 @@ class Codes:
     """uint16, in 65,536ths of a turn, for each bin."""
     upper_band: np.ndarray | None
     """What resampling to the model's rate loses, as (channels, samples) at the recording's own rate."""
+    offset: np.ndarray | None
+    """The DC offset of each channel, (channels, 1), if there is one."""
 
     @property
     def binary(self) -> bool:
@@ -61,9 +64,9 @@ class Codes:
     @classmethod
     def load(cls, path: PathLike) -> Self:
         with container.reading(path, "codes") as (fields, tensors):
-            if not {"codes", "gain"} <= tensors.keys() <= {"codes", "gain", "phase", "upper_band"}:
+            if not {"codes", "gain"} <= tensors.keys() <= {"codes", "gain", *_OPTIONAL}:
                 raise InputError("the file is damaged: its arrays are not those of a code file")
-            optional = tensors.get("phase"), tensors.get("upper_band")
+            optional = map(tensors.get, _OPTIONAL)
             return cls(msgspec.convert(fields, Header), tensors["codes"], tensors["gain"], *optional)
 
     def __post_init__(self) -> None:
@@ -75,6 +78,7 @@ class Codes:
             "gain": (frames, np.float32),
             "phase": ((*frames, self.n_bins), np.uint16),
             "upper_band": ((header.channels, header.length), np.float32),
+            "offset": ((header.channels, 1), np.float32),
         }
         for name, tensor in self._tensors().items():
             if (tensor.shape, tensor.dtype) != layouts[name] or tensor.ndim < 2 or not tensor.size:
@@ -84,5 +88,5 @@ class Codes:
         return f"Codes({'binary' if self.binary else 'real'}, shape={self.codes.shape}, phase={self.phase is not None})"
 
     def _tensors(self) -> container.Tensors:
-        named = {"codes": self.codes, "gain": self.gain, "phase": self.phase, "upper_band": self.upper_band}
+        named = {name: getattr(self, name) for name in ("codes", "gain", *_OPTIONAL)}
         return {name: tensor for name, tensor in named.items() if tensor is not None}
