@@ -32,7 +32,7 @@ class Finetuning(Objective):
     """Of each column; without it, all count alike whatever their units."""
 
     def start(self, network: Network, rows: Array) -> tuple[Params, Any]:
-        return network.with_copy("decoder"), ()
+        return network.with_copy("decoder") | network.architecture.softened(network.params), ()
 
     def gradient(self, network: Network, carry: Any, rows: Array, key: Key) -> tuple[Params, Any]:
         scaling, power = network.scaling, LOUDNESS_POWER / 2

@@ -38,6 +38,10 @@ class Architecture(ABC):
     @abstractmethod
     def decode(self, params: Params, codes: Array) -> Array: ...
 
+    def softened(self, params: Params) -> Params:
+        """Parameters whose codes are further from saturation, where gradients pass; the same if none are known."""
+        return params
+
 
 @dataclass(frozen=True)
 class RBMArchitecture(Architecture):

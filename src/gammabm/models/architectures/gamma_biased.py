@@ -55,3 +55,7 @@ class BiasedGammaBernoulli(RBMArchitecture):
         weights = jnp.concatenate([-rate, shape])
         centre = jnp.concatenate([mean, jnp.log(mean)]) * jnp.concatenate([1 - spread**2, jnp.ones_like(spread)])
         return RBM(Gamma(), Bernoulli(), weights, visible_bias, params["hidden_bias"] - centre[:, 0] @ weights)
+
+    def softened(self, params: Params) -> Params:
+        """With a fifth of every logit."""
+        return params | {"weights": params["weights"] - jnp.log(5), "hidden_bias": params["hidden_bias"] / 5}
