@@ -86,12 +86,7 @@ def test_blocks_give_the_result_of_one_piece(model, generative, speech, rate, mo
 
 def test_waveforms_as_users_pass_them(model, speech):
     expected = model.reconstruct(speech, 16_000)
-    for form in (
-        (speech * 32768).astype(np.int16),
-        speech.astype(float),
-        speech.tolist(),
-        speech.repeat(2)[::2],
-    ):
+    for form in ((speech * 32768).astype(np.int16), speech.astype(float), speech.tolist(), speech.repeat(2)[::2]):
         np.testing.assert_array_equal(model.reconstruct(form, 16_000), expected)
     for bad, cause in [(np.ones((99, 2)), "transpose"), ([], "shape"), ([1, 2], "int64"), ([np.nan], "NaN")]:
         with pytest.raises(InputError, match=cause):

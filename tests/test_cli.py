@@ -31,11 +31,7 @@ def test_config_reaches_model_training_and_front_end_options(run, wav, tmp_path)
     )
     run("train", wav, "-o", tmp_path / "m.safetensors", "--config", config, "--hidden", 8, "--epochs", 1)
     model = load(tmp_path / "m.safetensors")
-    assert (model.model.structure.biases, model.model.schedule.batch_size, model.model.schedule.n_iter) == (
-        "bc",
-        7,
-        1,
-    )
+    assert (model.model.structure.biases, model.model.schedule.batch_size, model.model.schedule.n_iter) == ("bc", 7, 1)
     assert model.model.n_columns == 60 and model.reconstruct(np.ones(99), 16_000).shape == (99,)
 
 
@@ -135,14 +131,7 @@ def test_score_as_csv_keeps_names_as_text(run, wav, tmp_path, monkeypatch):
 
 
 def test_restore_and_sample_write_their_files(run, speech, tmp_path):
-    run(
-        "restore",
-        write_wav(tmp_path / "a.wav", speech[::2], 8000),
-        "-o",
-        tmp_path / "b.wav",
-        "--missing",
-        "3400-8000",
-    )
+    run("restore", write_wav(tmp_path / "a.wav", speech[::2], 8000), "-o", tmp_path / "b.wav", "--missing", "3400-8000")
     assert files.read(tmp_path / "b.wav")[0].shape == (1, len(speech))
     run("sample", "-o", tmp_path / "dream", "--seconds", 0.5)
     assert files.read(tmp_path / "dream/sample.wav")[0].shape == (1, 8000)
@@ -152,11 +141,7 @@ def test_restore_and_sample_write_their_files(run, speech, tmp_path):
 def test_demo(run, tmp_path):
     table = run("demo", "-o", tmp_path).out.splitlines()
     assert "ru_0012" in table[-2] and float(table[-1].split()[-4]) > 0.99  # STOI
-    assert {path.name for path in tmp_path.iterdir()} == {
-        "model.safetensors",
-        "reconstruction.wav",
-        "report.html",
-    }
+    assert {path.name for path in tmp_path.iterdir()} == {"model.safetensors", "reconstruction.wav", "report.html"}
 
 
 @pytest.mark.parametrize(
@@ -164,11 +149,7 @@ def test_demo(run, tmp_path):
     [
         ([["--help"], ["--version"], ["train", "--help"]], {"jax", "numpy", "av"}),
         (
-            [
-                ["reconstruct", "speech.wav", "-o", "r"],
-                ["encode", "speech.wav", "-o", "c"],
-                ["decode", "c", "-o", "d"],
-            ],
+            [["reconstruct", "speech.wav", "-o", "r"], ["encode", "speech.wav", "-o", "c"], ["decode", "c", "-o", "d"]],
             {"sklearn", "scipy.signal", "matplotlib"},
         ),
     ],

@@ -109,13 +109,7 @@ def test_arrays_as_users_pass_them():
     rbm = GammaRBM(16, n_iter=2).fit(table)
     frozen = table.copy()
     frozen.flags.writeable = False
-    for form in (
-        table.tolist(),
-        table.astype(np.int16),
-        frozen,
-        np.asfortranarray(table),
-        table.repeat(2, 1)[:, ::2],
-    ):
+    for form in (table.tolist(), table.astype(np.int16), frozen, np.asfortranarray(table), table.repeat(2, 1)[:, ::2]):
         np.testing.assert_array_equal(rbm.transform(form), rbm.transform(table))
     with pytest.raises(InputError, match="transposed"):
         rbm.transform(table.T)

@@ -99,7 +99,4 @@ def test_an_untidy_corpus_folder(tmp_path):
 
 def test_a_list_saved_on_windows_keeps_its_tree(tmp_path):
     (tmp_path / "list.txt").write_bytes(f"\ufeff{tmp_path}/a/1.wav\r\n\r\n{tmp_path}/b/1.wav \r\n".encode())
-    assert [os.fspath(source.relative) for source in inputs.find(f"@{tmp_path}/list.txt")] == [
-        "a/1.wav",
-        "b/1.wav",
-    ]
+    assert [os.fspath(source.relative) for source in inputs.find(f"@{tmp_path}/list.txt")] == ["a/1.wav", "b/1.wav"]

@@ -51,17 +51,7 @@ def test_reproduce_shares_runs_and_goes_on_from_them(run, speech, tmp_path, monk
         write_wav(tmp_path / f"test/{index}.wav", samples)
     labels = ["Fig. 2", "Fig. 5", "Fig. 9", "Table V", "Fig. 14", "Fig. 17"]
     only = [word for label in labels for word in ("--only", label.lower().replace(". ", ""))]
-    command = (
-        "reproduce",
-        "--train",
-        SAMPLE[2],
-        "--test",
-        tmp_path / "test",
-        "-o",
-        tmp_path / "out",
-        "--quick",
-        *only,
-    )
+    command = ("reproduce", "--train", SAMPLE[2], "--test", tmp_path / "test", "-o", tmp_path / "out", "--quick", *only)
     run(*command)
     results = json.loads((tmp_path / "out/results.json").read_text())
     assert list(results) == labels and len(list((tmp_path / "out/runs").glob("*.safetensors"))) == 3

@@ -89,14 +89,10 @@ def test_free_energy_and_posterior_against_enumeration(options):
 def test_visible_conditional_against_the_integral_of_the_energy(options):
     model, _, rbm, _ = build(options, n_visible=1)
     grid = np.linspace(-200 if model.binary_hidden else -23, 12, 100_001)
-    values, measure = {
-        "bernoulli": (np.array([0.0, 1.0]), 1),
-        "gauss-amp": (grid, grid[1] - grid[0]),
-    }.get(options.get("kind"), (np.exp(grid), np.exp(grid) * (grid[1] - grid[0])))
-    v, h = (
-        rbm.visible.statistics(values[:, None]),
-        rbm.hidden.statistics(STATES[3] + 0.3 * (not model.binary_hidden)),
+    values, measure = {"bernoulli": (np.array([0.0, 1.0]), 1), "gauss-amp": (grid, grid[1] - grid[0])}.get(
+        options.get("kind"), (np.exp(grid), np.exp(grid) * (grid[1] - grid[0]))
     )
+    v, h = (rbm.visible.statistics(values[:, None]), rbm.hidden.statistics(STATES[3] + 0.3 * (not model.binary_hidden)))
     log_mass = np.log(measure) - rbm.energy(v, h)
     assert -rbm.hidden_free_energy(h) == pytest.approx(special.logsumexp(log_mass), rel=1e-7)
     np.testing.assert_allclose(rbm.visible_mean(h), special.softmax(log_mass) @ v, rtol=1e-6)

@@ -29,10 +29,7 @@ def encode(model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_p
     sound, offsets = centred(sound)
     codes, gains, angles, uppers, length = [], [], [], [], 0
     for segment in front_end.segments(sound):
-        band, keep = (
-            resample(segment.samples, sound.rate, front_end.sample_rate),
-            front_end.kept_frames(segment),
-        )
+        band, keep = (resample(segment.samples, sound.rate, front_end.sample_rate), front_end.kept_frames(segment))
         spectrum = front_end.stft.forward(band)
         rows, gain = (part[:, keep] for part in front_end.rows(np.abs(spectrum)))
         found = finite(find(rows.reshape(-1, rows.shape[-1]))).reshape(*gain.shape, -1)
@@ -47,10 +44,9 @@ def encode(model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_p
             uppers.append((segment.samples - covered)[:, segment.keep])
     n_components = model.structure.n_components
     header = Header(fingerprint(model), length, sound.rate, sound.channels, n_components, front_end.frame_rate)
-    optional = [np.concatenate(parts, 1) if parts else None for parts in (angles, uppers)]
-    return Codes(
-        header, np.concatenate(codes, 1), np.concatenate(gains, 1), *optional, offsets if offsets.any() else None
-    )
+    phase, upper = (np.concatenate(parts, 1) if parts else None for parts in (angles, uppers))
+    offset = offsets if offsets.any() else None
+    return Codes(header, np.concatenate(codes, 1), np.concatenate(gains, 1), phase, upper, offset)
 
 
 def decode(model: Model, front_end: FrontEnd, codes: Codes) -> Sound:

@@ -52,10 +52,7 @@ def write(path: PathLike, sound: Sound) -> None:
     """As float32 WAV, so that nothing clips; as RF64 past 4 GB."""
     layout = {1: "mono", 2: "stereo"}.get(sound.channels, f"{sound.channels} channels")
     settings = {"rf64": "auto", "fflags": "bitexact"}
-    with (
-        replacing(path) as partial,
-        av.open(str(partial), "w", "wav", container_options=settings) as container,
-    ):
+    with replacing(path) as partial, av.open(str(partial), "w", "wav", container_options=settings) as container:
         stream = container.add_stream("pcm_f32le", sound.rate, layout=layout)
         for block in sound.blocks:
             interleaved = np.ascontiguousarray(block.T, np.float32).reshape(1, -1)

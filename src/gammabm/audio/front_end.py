@@ -148,7 +148,7 @@ def _mel_matrices(sample_rate: int, n_fft: int, n_mels: int) -> tuple[np.ndarray
     the mel scale, but at least one bin apart, so that no band is empty or repeated.
     """
     bins, spacing = np.arange(n_fft // 2 + 1), sample_rate / n_fft
-    corners = 700 * np.expm1(np.linspace(*np.log1p(np.array([100, bins[-1] * spacing]) / 700), n_mels + 2)) / spacing
+    corners = (np.geomspace(700 + 100, 700 + bins[-1] * spacing, n_mels + 2) - 700) / spacing
     corners = np.maximum(corners, corners[0] + np.arange(n_mels + 2))
     triangles = np.array([np.interp(bins, corners, peak) for peak in np.eye(n_mels + 2)[1:-1]], np.float32).T
     return triangles / triangles.sum(0), np.array(

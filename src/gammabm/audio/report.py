@@ -44,9 +44,6 @@ class Report:
         front_end, length = self._model.front_end, EXAMPLE_SECONDS * trial.rate
         sounds = {"Original": trial.reference[0, :length], "Reconstruction": trial.output[0, :length]}
         magnitudes = np.abs(front_end.spectrum(Segment(sounds["Original"][None], trial.rate, slice(None))))
-        panels = {
-            "Original": magnitudes[0],
-            "Reconstruction": self._model.round_trip(self._binary)(magnitudes)[0],
-        }
+        panels = {"Original": magnitudes[0], "Reconstruction": self._model.round_trip(self._binary)(magnitudes)[0]}
         picture = pages.data_uri(plots.encoded(plots.spectrograms(panels, front_end), "jpg"), "image/jpeg")
         return {"name": trial.name, "picture": picture, "players": pages.players(sounds, trial.rate)}

@@ -62,10 +62,7 @@ def reproduce(
                 files.read(path)
             except InputError as error:
                 fail(error)
-    for present, hint in (
-        (metrics.has_pesq(), metrics.PESQ_HINT),
-        (baselines.has_world(), baselines.WORLD_HINT),
-    ):
+    for present, hint in ((metrics.has_pesq(), metrics.PESQ_HINT), (baselines.has_world(), baselines.WORLD_HINT)):
         if not present:
             console.note(hint)
     with console.progress() as update:

@@ -19,8 +19,7 @@ def train(
     inputs: Inputs,
     output: Annotated[Path, Option("--output", "-o", help="The model file to write (.safetensors).")],
     kind: Annotated[
-        str | None,
-        Option(help="gamma (default), gamma-gamma, gamma-balanced, gauss-log, gauss-amp, ae or vae."),
+        str | None, Option(help="gamma (default), gamma-gamma, gamma-balanced, gauss-log, gauss-amp, ae or vae.")
     ] = None,
     hidden: Annotated[int | None, Option(help="Hidden units. Default: from the recipe, mostly 800.")] = None,
     recipe: Annotated[str | None, Option(help="default, paper or generative.")] = None,

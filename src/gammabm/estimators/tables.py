@@ -16,7 +16,7 @@ LARGEST, SMALLEST = 1e30, 1e-30
 def checked(estimator: BaseEstimator, table: Any, *, reset: bool, allow_nan: bool = False) -> np.ndarray:
     """`table` as a float array; with `reset`, its columns become the estimator's."""
     table = table.detach().cpu().numpy() if hasattr(table, "detach") else table
-    shape = getattr(table, "shape", ())
+    shape: Any = getattr(table, "shape", ())
     if len(shape) == 2 and not reset and shape[0] == estimator.n_features_in_ != shape[1]:
         raise InputError(
             f"X has {shape[1]} features, but {type(estimator).__name__} is expecting {shape[0]} features as input; "

@@ -66,14 +66,20 @@ def summarise(blocks: Iterable[np.ndarray], domain: Domain) -> np.ndarray:
     """
     summaries = []
     for block in blocks:
-        least = np.where(block > 0, block, np.inf).min(0)
-        counted = block > 0 if domain == "log" else np.ones((len(block), 1), bool)
-        count = counted.sum(0) + np.zeros(block.shape[1])
-        values = np.log(np.where(counted, block, 1)) if domain == "log" else block
+        low = block.min(0)
+        least = low if low.min() > 0 else np.where(block > 0, block, np.float32(np.inf)).min(0)
+        values, count = block, np.full(len(low), len(block))
+        if domain == "log":
+            values, count = np.log(np.where(block > 0, block, 1)), (block > 0).sum(0)
+            low = values.min(0)
+        peak = np.maximum(values.max(0), -low)
         mean = values.sum(0, dtype=np.float64) / np.maximum(count, 1)
-        deviations = (values - mean) * counted
-        squares = np.einsum("ij,ij->j", deviations, deviations)
-        summaries.append([count, mean, squares, np.abs(values).max(0), least])
+        unit = np.where(peak > 0, peak, 1)  # squares of float32 values would overflow
+        deviations = (values - mean.astype(values.dtype)) / unit
+        if domain == "log":
+            deviations *= block > 0
+        squares = np.einsum("ij,ij->j", deviations, deviations) * np.square(unit, dtype=np.float64)
+        summaries.append([count, mean, squares, peak, least])
     return merge(np.array(summaries))
 
 

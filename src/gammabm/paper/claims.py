@@ -95,11 +95,7 @@ def claims(design: Design) -> list[Claim]:
             "The Gaussian RBM on magnitudes has the lowest PESQ at every size",
             sized(below, PESQ, "gauss-amp gamma gauss-log", every),
         ),
-        (
-            "Fig. 4",
-            "Gauss (log) beats gamma at 100 and 200 units",
-            sized(above, PESQ, "gauss-log gamma", (100, 200)),
-        ),
+        ("Fig. 4", "Gauss (log) beats gamma at 100 and 200 units", sized(above, PESQ, "gauss-log gamma", (100, 200))),
         ("Fig. 4", "Gamma beats Gauss (log) from 800 units up", sized(above, PESQ, "gamma gauss-log", large)),
         (
             "Table IV",
@@ -113,16 +109,8 @@ def claims(design: Design) -> list[Claim]:
             "Gamma and Gauss (log) have a lower MSE_log than Gauss (amp) at every size",
             sized(above, "mse_log", "gauss-amp gamma gauss-log", every),
         ),
-        (
-            "Fig. 8",
-            "By epoch 10 gamma has a lower MSE_amp than Gauss (log)",
-            below("early_mse_amp", gamma, log),
-        ),
-        (
-            "Fig. 9",
-            "By epoch 10 gamma has a lower MSE_log than Gauss (amp)",
-            below("early_mse_log", gamma, amp),
-        ),
+        ("Fig. 8", "By epoch 10 gamma has a lower MSE_amp than Gauss (log)", below("early_mse_amp", gamma, log)),
+        ("Fig. 9", "By epoch 10 gamma has a lower MSE_log than Gauss (amp)", below("early_mse_log", gamma, amp)),
         ("Table V", "Listeners prefer gamma to Gauss (log)", above("ratings", gamma, log)),
         (
             "Table V",

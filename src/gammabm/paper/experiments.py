@@ -34,13 +34,7 @@ PARAMETERS = "parameters"
 
 
 def parts(design: Design) -> list[Part]:
-    return [
-        *_properties(design),
-        *_comparison(design),
-        *_networks(design),
-        *_extensions(design),
-        *_added(design),
-    ]
+    return [*_properties(design), *_comparison(design), *_networks(design), *_extensions(design), *_added(design)]
 
 
 def _row(name: str, spec: Spec, *paper: float, metrics: tuple[str, ...] = NORMS) -> Entry:
@@ -97,11 +91,7 @@ def _comparison(design: Design) -> list[Part]:
     curves = [Entry(f"{e.name}, H{e.x}", e.spec) for e in sizes if e.x in (design.sizes[0], design.headline)]
     many = [
         _row(RBMS[kind], design.many(rbm(kind)), *paper, metrics=(PESQ, STOI))
-        for kind, paper in {
-            "gamma": (4.17, 1.00),
-            "gauss-log": (4.07, 0.99),
-            "gauss-amp": (2.69, 0.92),
-        }.items()
+        for kind, paper in {"gamma": (4.17, 1.00), "gauss-log": (4.07, 0.99), "gauss-amp": (2.69, 0.92)}.items()
     ]
     many.append(Entry("gamma-RBM, default recipe", design.many(design.default(rbm()))))
     heard = [
@@ -158,14 +148,7 @@ def _extensions(design: Design) -> list[Part]:
     rows += [Entry(f"{row.name}, default recipe", design.default(row.spec)) for row in rows]
     metrics = (PESQ, "mse_amp", "mse_log", "norm_w", "norm_v")
     return [
-        Part(
-            "Fig. 18",
-            "The balance t of the linear and log scales, at s = 0.01",
-            "curves",
-            metrics,
-            sweep,
-            "t",
-        ),
+        Part("Fig. 18", "The balance t of the linear and log scales, at s = 0.01", "curves", metrics, sweep, "t"),
         Part("Table VI", "Gamma and binary hidden units", "table", (PESQ,), rows),
     ]
 

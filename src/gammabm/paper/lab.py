@@ -176,10 +176,7 @@ class Lab(ExitStack):
             write_text(path.with_suffix(".history.json"), json.dumps(history))
             AudioModel(model, front).save(path)
         model = self.model(spec).model
-        facts = {
-            "n_parameters": model.n_parameters,
-            "epochs": model.n_steps * model.schedule.batch_size / model.n_rows,
-        }
+        facts = {"n_parameters": model.n_parameters, "epochs": model.n_steps * model.schedule.batch_size / model.n_rows}
         return facts | _norms(model) | {"history": json.loads(path.with_suffix(".history.json").read_text())}
 
 

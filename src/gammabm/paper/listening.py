@@ -49,7 +49,4 @@ def make(recordings: Mapping[str, Mapping[str, Path]], site: Path, key_path: Pat
     write_bytes(key_path, msgspec.json.format(msgspec.json.encode(key)))
     for name in sorted(clips):  # so that the times of the files tell nothing either
         write_bytes(site / "audio" / f"{name}.wav", clips[name])
-    write_text(
-        site / "index.html",
-        pages.render("gammabm.paper", "listening.html", test=key.test, clips=sorted(clips)),
-    )
+    write_text(site / "index.html", pages.render("gammabm.paper", "listening.html", test=key.test, clips=sorted(clips)))

@@ -19,11 +19,7 @@ def render(lab: Lab, design: Design, parts: list[Part], gathered: dict[str, Any]
         rows = gathered[part.label]["rows"]
         done = [entry for entry, row in zip(part.entries, rows, strict=True) if "note" not in row]
         section = gathered[part.label] | {"label": part.label, "table": table(part, rows), "form": part.form}
-        section |= {
-            "picture": None,
-            "players": {},
-            "notes": [f"{r['name']}: {r['note']}" for r in rows if "note" in r],
-        }
+        section |= {"picture": None, "players": {}, "notes": [f"{r['name']}: {r['note']}" for r in rows if "note" in r]}
         if part.form.endswith("spectrograms") and done:
             original = next(lab.test_magnitudes(done[0].spec))[:1, : _SECONDS * RATE // 64]
             panels = {"Original": original[0]} | {e.name: lab.change(e.spec)(original)[0] for e in done}

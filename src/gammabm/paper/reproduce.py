@@ -116,10 +116,7 @@ def _row(part: Part, entry: Entry, results: dict[Spec, Result]) -> dict[str, Any
     result = results[entry.spec]
     if "error" in result:
         return row | {"note": f"failed: {result['error']}"}
-    row |= {
-        "x": result["n_parameters"] if part.x_label == PARAMETERS else entry.x,
-        "epochs": result.get("epochs"),
-    }
+    row |= {"x": result["n_parameters"] if part.x_label == PARAMETERS else entry.x, "epochs": result.get("epochs")}
     for metric in part.metrics:
         value = _mean(result, metric)
         row[metric] = value / _mean(results[entry.over], metric) if entry.over else value

@@ -42,13 +42,7 @@ def save(path: PathLike, content: ModelFile) -> None:
     model = content.model
     settings = msgspec.to_builtins([model.structure, model.schedule])
     header = _Header(
-        settings[0],
-        settings[1],
-        model.n_rows,
-        model.n_steps,
-        content.front_end,
-        content.columns,
-        model.typical_energy,
+        settings[0], settings[1], model.n_rows, model.n_steps, content.front_end, content.columns, model.typical_energy
     )
     container.write(path, "model", msgspec.structs.asdict(header), _tensors(model))
 
@@ -62,11 +56,7 @@ def load(path: PathLike) -> ModelFile:
         arrays = jax.device_put(tensors)
         scaling = Scaling(architecture(structure).domain, *(arrays.pop(f"scaling.{name}") for name in _SCALING))
         model = Model(
-            Network(structure, arrays, scaling),
-            schedule,
-            header.n_rows,
-            header.n_steps,
-            header.typical_energy,
+            Network(structure, arrays, scaling), schedule, header.n_rows, header.n_steps, header.typical_energy
         )
         return ModelFile(model, header.front_end, header.columns)
 

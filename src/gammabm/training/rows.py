@@ -65,7 +65,7 @@ class FileRows:
 
 
 def in_order(rows: Rows) -> Iterator[np.ndarray]:
-    size = max(1, 2**20 // rows.shape[1])
+    size = max(1, 2**18 // rows.shape[1])
     return (rows.read(start, start + size) for start in range(0, rows.shape[0], size))
 
 

@@ -29,11 +29,7 @@ class Run:
     """Iterate to train; between blocks, `model`, `snapshot` and `position` are current."""
 
     def __init__(
-        self,
-        rows: Rows,
-        structure: Structure,
-        schedule: Schedule,
-        layout: stages.Layout | None = None,
+        self, rows: Rows, structure: Structure, schedule: Schedule, layout: stages.Layout | None = None
     ) -> None:
         """`rows` are this host's share."""
         check_size(structure, schedule, rows.shape[1])
@@ -122,10 +118,7 @@ def check_size(structure: Structure, schedule: Schedule, n_columns: int) -> None
     if n_columns > MAX_COLUMNS:
         raise InputError(f"{n_columns:,} columns are more than the limit of {MAX_COLUMNS:,}")
     width, weights = structure.n_components, structure.n_weights(n_columns)
-    for what, size in (
-        ("weights", weights),
-        ("values in a batch", schedule.batch_size * max(width, n_columns)),
-    ):
+    for what, size in (("weights", weights), ("values in a batch", schedule.batch_size * max(width, n_columns))):
         if size > MAX_WEIGHTS:
             raise InputError(f"{size:,} {what} are more than the limit of {MAX_WEIGHTS:,}; use fewer units")
 

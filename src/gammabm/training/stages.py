@@ -31,6 +31,7 @@ class Layout:
 
 def plan(structure: Structure, schedule: Schedule, n_rows: int, layout: Layout | None = None) -> list[Stage]:
     n_steps, model = recipes.n_steps(schedule, n_rows), architecture(structure)
+    rate = schedule.learning_rate
     objective: Objective
     if isinstance(model, RBMArchitecture):
         objective = Contrastive(model, schedule.gibbs_steps, schedule.persistent)
@@ -40,10 +41,10 @@ def plan(structure: Structure, schedule: Schedule, n_rows: int, layout: Layout |
         n_steps *= 1 if schedule.n_iter else 5  # its steps are cheaper, and it needs more of them
     if schedule.masked_weight:
         objective = Masked(objective, schedule.masked_weight, layout.n_frames if layout else 1)
-    stages = [Stage(objective, n_steps, schedule.learning_rate, schedule.decay == "cosine")]
+    stages = [Stage(objective, n_steps, rate, schedule.decay == "cosine")]
     if schedule.finetune:
-        stages.append(Stage(Finetuning(layout.importance if layout else None), 3 * n_steps, 0.04, cosine=True))
+        stages.append(Stage(Finetuning(layout.importance if layout else None), 3 * n_steps, 0.4 * rate, cosine=True))
     if schedule.binary:
         assert layout, "only audio models are refitted to binary codes"
-        stages.append(Stage(BinaryRefit(layout.importance), n_steps // 2 + 1, 0.02, cosine=True))
+        stages.append(Stage(BinaryRefit(layout.importance), n_steps // 2 + 1, 0.2 * rate, cosine=True))
     return stages

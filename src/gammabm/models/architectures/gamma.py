@@ -1,6 +1,7 @@
 """The gamma-Bernoulli RBM as the paper parametrises it (Sections III-B to III-D)."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax
@@ -27,7 +28,7 @@ def _softplus(x: Array) -> Array:
 
 _softplus.defjvps(lambda tangent, _, x: tangent * (grown := jnp.exp(jnp.minimum(x, 40))) / (1 + grown))
 
-_LINKS = {"softplus": _softplus, "exp": jnp.exp}
+_LINKS: dict[str, Callable[[Array], Array]] = {"softplus": _softplus, "exp": jnp.exp}
 _SMALLEST_WEIGHT = 1e-12  # both links underflow to 0, and a shape or rate must not
 
 
