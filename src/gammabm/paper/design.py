@@ -16,7 +16,7 @@ class Design:
     sizes: tuple[int, ...] = (100, 200, 400, 800, 1600, 3200)
     small_sizes: tuple[int, ...] = (50, 100, 200, 400, 800)
     depths: tuple[int, ...] = (1, 2, 3, 4, 5)
-    ts: tuple[float, ...] = (0.1, 0.3, 0.5, 0.7, 0.9)
+    ts: tuple[float, ...] = (0.1, 0.5, 0.9)
     epochs: int = 100
     heavy_epochs: int = 100
     max_files: tuple[int, int] | None = None
