@@ -51,6 +51,13 @@ def test_a_wav_header_that_declares_no_length(size, speech, tmp_path):
     np.testing.assert_array_equal(files.read(path)[0][0], speech)
 
 
+def test_tags_that_are_not_utf8(speech, tmp_path):
+    path = encode(tmp_path / "a.wav", speech, "pcm_s16le")
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Zoë ".encode("latin-1"), 1))
+    np.testing.assert_array_equal(files.read(path)[0][0], speech)
+
+
 def test_sphere_named_like_timit(speech, tmp_path):
     fields = f"sample_count -i {len(speech)}\nsample_rate -i 16000\nchannel_count -i 1\nsample_n_bytes -i 2\n"
     header = f"NIST_1A\n   1024\n{fields}sample_byte_format -s2 01\nend_head\n".encode().ljust(1024)

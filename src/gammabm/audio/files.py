@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -17,6 +18,9 @@ from gammabm.storage.atomic import PathLike, replacing
 MAX_HOURS = 100
 _MOST_PADDING = 4096
 """Codecs pad their last packet. Anything longer past the declared end is audio that the header did not count."""
+
+# Tags are often not UTF-8, and before version 19 PyAV refuses those unless told otherwise.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 # Formats whose length FFmpeg reads from the file instead of guessing it from the bit rate, each with the
 # seconds of codec delay by which a whole file may fall short of it.
@@ -32,7 +36,7 @@ def opened(path: PathLike) -> Iterator[Sound]:
             raise InputError("no such file")
         if not file.stat().st_size:
             raise InputError("the file is empty")
-        container = av.open(str(file.resolve()), options={"protocol_whitelist": "file"}, metadata_errors="ignore")
+        container = av.open(str(file.resolve()), options={"protocol_whitelist": "file"}, **_ANY_TAGS)
     with container:
         with _blaming(path):
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
