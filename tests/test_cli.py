@@ -51,6 +51,14 @@ def test_a_batch_goes_on_past_a_bad_file_and_keeps_the_tree(run, model_path, spe
     assert outcome.err.count("bad.flac") == outcome.err.count("passed through untouched") == 1
 
 
+def test_inputs_with_the_same_name_each_get_an_output(run, speech, tmp_path):
+    names = {"a/x.flac": "x.flac.wav", "a/x.wav": "x.wav", "b/X.wav": "X-2.wav"}
+    for length, name in enumerate(names, 1):
+        write_wav(tmp_path / name, speech[:length])
+    run("reconstruct", tmp_path / "a", tmp_path / "b", "-o", tmp_path / "out")
+    assert [files.read(tmp_path / "out" / name)[0].size for name in names.values()] == [1, 2, 3]
+
+
 def test_nothing_is_overwritten_by_accident(run, wav, model_path, tmp_path):
     before, other = wav.read_bytes(), tmp_path / "other.wav"
     other.write_text("precious")
@@ -76,7 +84,6 @@ def test_nothing_is_overwritten_by_accident(run, wav, model_path, tmp_path):
         ("train {wav} -o {folder}/out --config {wav}", "TOML"),
         ("train {wav} -o {folder}/out --hosts 2", "--coordinator"),
         ("reconstruct {wav} -o {folder}/out.flac", "must end in .wav"),
-        ("reconstruct {wav} {folder}/speech.flac -o {folder}/out", "would both be written"),
         ("reconstruct {wav} -o {folder}/out -m {wav}", "not a gammabm file"),
         ("decode {model} -o {folder}/out.wav", "this is a model file"),
         ("evaluate {folder}/none.wav", "none.wav: no such file"),

@@ -41,8 +41,8 @@ def opened(path: PathLike) -> Iterator[Sound]:
         with _blaming(path):
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
                 raise InputError("the file holds no audio")
-            stream = container.streams.audio[0]
-            sound = Sound(stream.rate, stream.channels, _blocks(path, container, _declared_length(file, container)))
+            codec = container.streams.audio[0].codec_context
+            sound = Sound(codec.rate, codec.channels, _blocks(path, container, _declared_length(file, container)))
         yield sound
 
 
@@ -68,7 +68,7 @@ def write(path: PathLike, sound: Sound) -> None:
 
 def _blocks(path: PathLike, container: InputContainer, declared: tuple[int, float] | None) -> Iterator[np.ndarray]:
     stream = container.streams.audio[0]
-    rate, channels, count = stream.rate, stream.channels, 0
+    rate, channels, count = stream.codec_context.rate, stream.codec_context.channels, 0
     to_float, held = av.AudioResampler("flt", frame_size=2**15), np.empty((0, channels), np.float32)
     with _blaming(path):
         for frame in chain(container.decode(stream), [None]):
@@ -103,7 +103,7 @@ def _declared_length(file: Path, container: InputContainer) -> tuple[int, float]
     seconds = stream.duration * stream.time_base
     if seconds > 3600 * MAX_HOURS:
         raise InputError(f"it declares {float(seconds) / 3600:,.0f} hours, past the limit of {MAX_HOURS}")
-    return round(seconds * stream.rate), slack
+    return round(seconds * stream.codec_context.rate), slack
 
 
 def _riff_is_cut_short(file: Path) -> bool:

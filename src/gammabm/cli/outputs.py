@@ -1,13 +1,14 @@
 """Decides where results go, and refuses before any work is done if something would be lost."""
 
-import os
 import tempfile
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import chain, count
 from pathlib import Path
 
 from gammabm.audio import inputs
 from gammabm.audio.inputs import Source
+from gammabm.cli.console import note
 from gammabm.errors import InputError
 
 
@@ -44,14 +45,21 @@ def for_each(names: Sequence[str], sources: Sequence[Source], output: Path, suff
         return [output]
     if output.suffix.lower() == suffix and not output.is_dir():
         raise InputError(f"{output}: a folder, a list or several inputs need a folder as output")
-    targets = [output / source.relative.with_suffix(suffix) for source in sources]
-    claimed: dict[str, Source] = {}
-    for source, target in zip(sources, targets, strict=True):
-        # Compared as the file systems of macOS and Windows would.
-        other = claimed.setdefault(unicodedata.normalize("NFC", os.fspath(target)).casefold(), source)
-        if other is not source:
-            raise InputError(f"{other.path} and {source.path} would both be written to {target}")
-    return targets
+    targets, taken = {}, set()
+    # An input that has the output's extension already keeps its name; others that clash keep their extension.
+    for source in sorted(sources, key=lambda source: source.relative.suffix.lower() != suffix):
+        stem = source.relative.with_suffix("")
+        fuller = [] if source.relative.suffix.lower() == suffix else [str(source.relative)]
+        for name in chain([str(stem)], fuller, (f"{stem}-{number}" for number in count(2))):
+            # Compared as the file systems of macOS and Windows would.
+            folded = unicodedata.normalize("NFC", name).casefold()
+            if folded not in taken:
+                break
+        if name != str(stem):
+            note(f"{source.path} is written as {name}{suffix}, because another input has its name")
+        taken.add(folded)
+        targets[source] = output / f"{name}{suffix}"
+    return [targets[source] for source in sources]
 
 
 def _identity(path: Path) -> tuple[int, int]:
