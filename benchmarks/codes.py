@@ -79,6 +79,10 @@ def binary(data: Path) -> None:
 
     lines = [row(bits) for bits in BITS]
     table(["Bits a frame", *found[BITS[0]]], lines)
+    plot(found)
+
+
+def plot(found: dict[int, dict[str, float]]) -> None:
     figure = Figure((7, 3.8), layout="constrained")
     axis = figure.subplots()
     for name in found[BITS[0]]:
