@@ -32,6 +32,13 @@ def test_the_bootstrap_is_paired(shift, verdict):
     assert claims.judge(claims.Claim("", "", claims.above("y", A, B)), results.get)["verdict"] == claims.INCONCLUSIVE
 
 
+@pytest.mark.parametrize("y, verdict", [([3, 4], claims.HOLDS), ([0, 0], claims.FAILS)])
+def test_a_trade_may_go_either_way(y, verdict):
+    results = {A: {"files": {"x": [0, 0], "y": y}}, B: {"files": {"x": [1, 2], "y": [1, 2]}}}
+    trade = claims.Claim("", "", claims.above("x", A, B) + claims.below("y", A, B), either_way=True)
+    assert claims.judge(trade, results.get)["verdict"] == verdict
+
+
 def test_pca_is_scikit_learns():
     rows = np.exp(np.random.default_rng(0).normal(size=(200, 6)) * np.arange(1, 7)).astype(np.float32)
     theirs = PCA(3).fit(np.log(rows))

@@ -25,7 +25,7 @@ def reproduce(
     quick: Annotated[bool, Option("--quick", help="Run every part, much reduced.")] = False,
     only: Annotated[list[str] | None, Option(help='A part such as "Table I" or "Fig. 4"; repeatable.')] = None,
     heavy_epochs: Annotated[
-        int | None, Option(min=1, help="Epochs for 3,200 units and for many speakers. Default: 100.")
+        int | None, Option(min=1, help="Epochs for the largest models and for many speakers. Default: 100.")
     ] = None,
     key: Annotated[Path | None, Option(help="The key of a listening test, for Table V.")] = None,
     ratings: Annotated[list[str] | None, Option(help="Its rating files, or a folder of them.")] = None,

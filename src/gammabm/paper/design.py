@@ -28,7 +28,7 @@ class Design:
 
     def rbm(self, kind: str = "gamma", size: int | None = None, **options: Any) -> Spec:
         size = size or self.headline
-        epochs = self.heavy_epochs if size >= 3200 else self.epochs
+        epochs = self.heavy_epochs if size >= (800 if kind == "gamma-gamma" else 3200) else self.epochs
         return Spec().but(kind=kind, n_components=size, n_iter=epochs).but(**options)
 
     def many(self, spec: Spec) -> Spec:

@@ -45,6 +45,7 @@ class GammaBernoulli(RBMArchitecture):
         # The wide spread makes the units differ from the start, which the paper's small rate is slow to do.
         n_columns, n_hidden = rows.shape[1], self.structure.n_components
         weights = rng.normal(-5, 1, (2, n_columns, n_hidden)) - max(0, math.log(n_columns / 129))
+        weights -= np.clip(2 * math.log2(100 / n_hidden), 0, 2)  # among few units, all but one would stay off
         weights[0] -= np.log(np.maximum(rows.mean(0), 1))[:, None]
         biases = [name for name in "cd" if name in self.structure.biases]
         return {"weights": weights} | {name: np.zeros(n_hidden) for name in biases}
