@@ -106,5 +106,6 @@ if __name__ == "__main__":
         data -= data.mean(0)
         data = (data > 0).astype("f") if form == "binary" else data / data.std(0)
     epoch = make(data.shape[1], int(n_hidden))
-    epoch(data[:2100])  # imports and compilation
-    print(min(seconds(lambda: epoch(data)) for _ in range(int(repeats))))
+    part = data[:1000] if name == "learnergy" else data  # it is too slow to wait for, so its time is scaled up
+    epoch(part[:200] if name == "learnergy" else data[:2100])  # imports and compilation
+    print(min(seconds(lambda: epoch(part)) for _ in range(int(repeats))) * len(data) / len(part))

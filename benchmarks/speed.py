@@ -16,7 +16,7 @@ from gammabm.audio.sound import Sound
 
 # (rows, bins, hidden units)
 HEADLINE = (51_200, 129, 800)
-SIZES = [(51_200, 129, 100), (10_000, 129, 3200), (10_000, 513, 800), (5000, 129, 800), (500_000, 129, 100)]
+SIZES = [(20_000, 129, 100), (5000, 129, 3200), (5000, 513, 800), (5000, 129, 800), (500_000, 129, 100)]
 PAIRS = [
     ("PyTorch", "gamma"),
     ("PyTorch", "gamma, paper recipe"),

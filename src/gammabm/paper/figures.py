@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gammabm.audio import metrics
-from gammabm.paper.experiments import Part
+from gammabm.paper.experiments import PARAMETERS, Part
 
 LABELS = metrics.LABELS | {
     "norm_w": "‖W‖",
@@ -58,6 +58,9 @@ def draw(axis: Axes, part: Part, metric: str, rows: list[Row]) -> None:
         axis.set_xscale("log")
     if part.x_label in ("hidden units", "t", "seed"):
         axis.set_xticks(ticks, map(str, ticks))
-        axis.set_xticks([], minor=True)
+    elif part.x_label == PARAMETERS:
+        thousands = [25, 50, 100, 200, 400, 800]
+        axis.set_xticks([1000 * n for n in thousands], [f"{n}k" for n in thousands])
+    axis.set_xticks([], minor=True)
     if metric.startswith("mse") and part.x_label != "t":
         axis.set_yscale("log")
