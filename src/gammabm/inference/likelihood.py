@@ -60,14 +60,17 @@ def ais_log_z(model: Model, n_chains: int = 128, n_steps: int = 2000, seed: int 
     for steps in n_steps // 4, n_steps:
         with jax.enable_x64():
             h, log_weights = jax.device_get(anneal(in_float64(model), noise.key(seed, steps), steps, n_chains))
+        counted = log_weights[h.sum(1) > most_on]
         log_weights = np.logaddexp(log_sparse, np.where(h.sum(1) > most_on, log_weights, -np.inf))
         weights = np.exp(log_weights - log_weights.max())
         error = weights.std(ddof=1) / weights.mean() / np.sqrt(n_chains)
         estimates.append((float(log_weights.max() + np.log(weights.mean())), float(error)))
     (rough, rough_error), (value, error) = estimates
+    # The chains are judged without the exact part, which would make the weights of failed chains look even.
+    weights = np.exp(counted - counted.max()) if len(counted) else np.ones(n_chains)
     size, doubt = float(weights.sum() ** 2 / (weights**2).sum()), None
-    if not size >= max(10, n_chains / 10):
-        doubt = f"the effective sample size is only {size:.1f} of {n_chains} chains"
+    if not size >= max(min(10, len(weights) / 2), len(weights) / 10):
+        doubt = f"the effective sample size is only {size:.1f} of {len(weights)} chains"
     elif abs(value - rough) > 0.1 + 3 * np.hypot(error, rough_error):
         doubt = f"it moved by {value - rough:.2f} nats between {n_steps // 4} and {n_steps} steps"
     return LogZ(value, "ais", error, size, doubt)
