@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,7 @@ from scipy import fft, special, stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.mixture import GaussianMixture
-from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
+from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -31,9 +33,9 @@ def rows_of(folder: Path, front_end: FrontEnd) -> np.ndarray:
         return prepared.rows.read(0, prepared.rows.shape[0])
 
 
-def mixture(rows: np.ndarray) -> GaussianMixture:
-    """16 full-covariance components on log magnitudes."""
-    return GaussianMixture(16, random_state=0).fit(np.log(rows, dtype=float))
+def mixture(rows: np.ndarray, n_components: int = 16) -> GaussianMixture:
+    """Full-covariance components on log magnitudes."""
+    return GaussianMixture(n_components, random_state=0).fit(np.log(rows, dtype=float))
 
 
 def mixture_impute(gmm: GaussianMixture, x: np.ndarray) -> np.ndarray:
@@ -68,12 +70,12 @@ def frames(data: Path) -> None:
             log_z = rbm.set_params(recipe="generative").fit(train).log_partition(n_steps=4000, n_chains=64)
             verdict = f"± {log_z.standard_error:.1f}" + (f" (not to be trusted: {log_z.doubt})" if log_z.doubt else "")
             yield name, *imputation_errors(rbm.impute, test), f"{rbm.score(test):.1f} {verdict}"
-        gmm, logs = mixture(train), np.log(test, dtype=float)
-        yield (
-            "GMM",
-            *imputation_errors(lambda x: mixture_impute(gmm, x), test),
-            f"{gmm.score(logs) - logs.sum(1).mean():.1f}",
-        )
+            plain = replace(rbm.model_, network=replace(rbm.model_.network, correlation=None))
+            yield "The same without its imputer", *imputation_errors(partial(impute, plain, sweeps=300), test), ""
+        logs = np.log(test, dtype=float)
+        for name, gmm in ("GMM", mixture(train)), ("One Gaussian", mixture(train, 1)):
+            log_density = gmm.score(logs) - logs.sum(1).mean()
+            yield name, *imputation_errors(partial(mixture_impute, gmm), test), f"{log_density:.1f}"
 
     table(["Single frames", *BANDS, "Log density, nats a frame"], rows())
 
@@ -158,27 +160,35 @@ def novelty(data: Path) -> None:
 
 def digits(data: Path) -> None:
     """The RBM learns from read speech alone, so it has met neither these speakers nor these words in isolation."""
-    options = {"sample_rate": 8000, "n_fft": 256, "hop_length": 80, "n_mels": 24, "context": 4, "context_step": 2}
-    model = AudioModel.train(data / "librispeech/train", recipe="generative", n_iter=4, **options)
+    options = {"sample_rate": 8000, "n_fft": 256, "hop_length": 80, "n_mels": 16, "context": 3, "context_step": 2}
+    model = AudioModel.train(data / "librispeech/train", recipe="generative", imputer=False, n_iter=4, **options)
     front_end, recordings, features = model.front_end, paths(data / "digits"), {}
+    finer_filters = FrontEnd(**options | {"n_mels": 24}).filters()
     for path in recordings:
         magnitudes = np.abs(front_end.stft.forward(files.read(path)[0]))
         rows, _ = front_end.rows(magnitudes)
-        mel = np.log(magnitudes[0] @ front_end.filters() + 1e-6)
+        mel, finer = (np.log(magnitudes[0] @ filters + 1e-6) for filters in (front_end.filters(), finer_filters))
         ways = {
             "Gamma RBM codes": model.model.encode(rows[0]),
             "The RBM's input, in logs": np.log(rows[0]),
-            "13 MFCCs": fft.dct(mel, norm="ortho")[:, :13],
+            "13 MFCCs of those bands": fft.dct(mel, norm="ortho")[:, :13],
+            "13 MFCCs of 24 bands": fft.dct(finer, norm="ortho")[:, :13],
         }
         levels = np.linalg.norm(np.exp(mel), axis=1)
         sounding = np.flatnonzero(levels > levels.max() / 10**1.5)  # the same trimming for all, at 30 dB
         for name, values in ways.items():
             segments = np.array_split(values[sounding[0] : max(sounding[-1] + 1, sounding[0] + 4)], 4)
             features.setdefault(name, []).append(np.concatenate([segment.mean(0) for segment in segments]))
-    labels, speakers = zip(*(path.stem.split("_")[:2] for path in recordings), strict=True)
+    labels, speakers = np.array([path.stem.split("_")[:2] for path in recordings]).T
     classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))
-    scores = [cross_val_score(classifier, x, labels, groups=speakers, cv=LeaveOneGroupOut()) for x in features.values()]
-    table(list(features), [[f"{score.mean():.1%}" for score in scores]])
+    search = GridSearchCV(classifier, {"logisticregression__C": [0.001, 0.01, 0.1, 1]}, cv=LeaveOneGroupOut())
+
+    def accuracy(x: np.ndarray) -> float:
+        """The penalty is chosen among the other speakers."""
+        splits = LeaveOneGroupOut().split(x, groups=speakers)
+        return np.mean([search.fit(x[a], labels[a], groups=speakers[a]).score(x[b], labels[b]) for a, b in splits])
+
+    table(list(features), [[f"{accuracy(np.array(x)):.1%}" for x in features.values()]])
 
 
 if __name__ == "__main__":

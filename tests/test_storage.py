@@ -35,6 +35,13 @@ def test_files_of_format_1_open_to_the_same_numbers():
     np.testing.assert_allclose(model.encode(expected["input"], 8000).codes, codes.codes, atol=1e-4)
 
 
+def test_a_generative_model_of_format_2_opens_to_the_same_numbers():
+    rbm, expected = load(FIXTURES / "table-v2.safetensors"), json.loads((FIXTURES / "expected-v2.json").read_text())
+    np.testing.assert_allclose(rbm.score_samples(expected["input"]), expected["log_density"], atol=1e-3)
+    gaps = np.where(np.arange(12) % 3, expected["input"], np.nan)
+    np.testing.assert_allclose(rbm.impute(gaps)[:, ::3], expected["filled"], rtol=1e-3)
+
+
 @settings(max_examples=150)
 @given(st.sampled_from(["model", "codes"]), st.data(), JSON, st.booleans())
 def test_damaged_metadata_is_refused_or_harmless(tmp_path_factory, which, data, value, checksum_too):
@@ -68,7 +75,7 @@ def test_foreign_and_newer_files_are_told_apart(tmp_path):
     header, tensors = parts(FIXTURES / "model-v1.safetensors")
     for metadata, cause in (
         (None, "not written by gammabm"),
-        ({"gammabm": json.dumps(header | {"format_version": 2})}, "newer"),
+        ({"gammabm": json.dumps(header | {"format_version": container.FORMAT_VERSION + 1})}, "newer"),
     ):
         save_file(tensors, tmp_path / "a.safetensors", metadata)
         with pytest.raises(InputError, match=cause):

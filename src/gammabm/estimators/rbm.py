@@ -20,7 +20,7 @@ class TableRBM(TableModel):
 
     gibbs_steps: int | None = None
     persistent: bool | None = None
-    masked_weight: float | None = None
+    imputer: bool | None = None
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The normalised log density of each row, in nats and in the units of X.
@@ -55,11 +55,11 @@ class TableRBM(TableModel):
     def impute(self, X: Any, *, interval: float | None = None) -> Any:
         """X with each NaN filled in and all else unchanged; with `interval`, such as 0.9, (filled, low, high)."""
         x = self._rows(X, allow_nan=True)
-        filled = tables.like(X, imputation.impute(self.model_, x))
+        filled = imputation.impute(self.model_, x)
         if interval is None:
-            return filled
+            return tables.like(X, filled)
         low, high = imputation.interval(self.model_, x, interval)
-        return filled, tables.like(X, low), tables.like(X, high)
+        return tuple(tables.like(X, part) for part in (filled, np.minimum(low, filled), np.maximum(high, filled)))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

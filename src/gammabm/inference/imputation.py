@@ -1,8 +1,8 @@
 """Fills missing visible units from the observed ones.
 
 Missing units couple the hidden ones, so the posterior has no closed form, and simply dropping their weights
-is wrong: the hidden biases were trained to balance all columns. A few mean-field steps give a first estimate,
-and Gibbs sampling with the observed units held goes on from there.
+is wrong: the hidden biases were trained to balance all columns. The imputer, or without one a few mean-field
+steps, gives a first estimate, and Gibbs sampling with the observed units held goes on from there.
 """
 
 from collections.abc import Callable
@@ -14,27 +14,32 @@ import numpy as np
 from jax import Array, lax
 
 from gammabm.errors import InputError
+from gammabm.inference import imputer
 from gammabm.models import noise
 from gammabm.models.blocks import jit, map_rows
 from gammabm.models.model import Model, Network
 from gammabm.models.rbm import RBM
 from gammabm.models.scaling import Scaling
 
-MEAN_FIELD_STEPS = 4
+_MEAN_FIELD_STEPS, _SOLVER_STEPS = 4, 12
 _BURN_IN, _DRAWS, _THINNING = 25, 200, 2
+_TINY = 128
+"""Weights."""
+_Sweep = Callable[[Array, Array], tuple[Array, Array]]
+"""From its number and v to the next v and its natural parameters."""
 
 
 def impute(model: Model, x: np.ndarray, sweeps: int | None = None) -> np.ndarray:
     """Each NaN becomes its posterior mean; for gamma units and logarithms, the geometric mean.
 
-    Small models get enough Gibbs `sweeps` to converge. For large ones that is out of reach, and if they were
-    trained through the mean field, it is better than a short chain.
+    Tiny models get enough Gibbs `sweeps` to converge. For the rest an imputer does better than a chain.
     """
     model.rbm_architecture("imputation")
     if sweeps is None:
-        sweeps = min(2000, 2**20 // model.structure.n_weights(model.n_columns))
-        sweeps = sweeps if sweeps >= 100 else 0 if model.schedule.masked_weight else 100
-    return _fill(x, partial(map_rows, partial(_estimate, model.network, sweeps), size=256, threads=True))
+        n_weights = model.structure.n_weights(model.n_columns)
+        sweeps = 0 if model.schedule.imputer and n_weights > _TINY else min(max(2**20 // n_weights, 100), 2000)
+    estimate = partial(_estimate, model.network, imputer.trust(model), sweeps)
+    return _fill(x, partial(map_rows, estimate, size=256, threads=True))
 
 
 def interval(model: Model, x: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray]:
@@ -42,19 +47,20 @@ def interval(model: Model, x: np.ndarray, coverage: float) -> tuple[np.ndarray, 
     model.rbm_architecture("imputation")
     if not 0 < coverage < 1:
         raise InputError(f"interval={coverage!r} must be between 0 and 1, such as 0.9")
-    ends = partial(_quantiles, model.network, np.array([1 - coverage, 1 + coverage], np.float32) / 2)
+    levels = np.array([1 - coverage, 1 + coverage], np.float32) / 2
+    ends = partial(_quantiles, model.network, imputer.trust(model), levels)
     low, high = np.split(_fill(np.tile(x, 2), lambda rows: map_rows(ends, rows[:, : x.shape[1]], 128)), 2, 1)
     return low, high
 
 
-def mean_field(rbm: RBM, scaling: Scaling, rows: Array, missing: Array) -> Array:
+def _mean_field(rbm: RBM, scaling: Scaling, rows: Array, missing: Array) -> Array:
     """The expected statistics of the visible units. The missing ones start as far from their average, in
     standard deviations, as the observed ones are on the whole."""
     rows = jnp.where(missing, scaling.mean, rows)
     level = scaling.standardise(rows).sum(-1, keepdims=True) / (~missing).sum(-1, keepdims=True).clip(1)
     held, observed = jnp.tile(~missing, rbm.visible.n_statistics), rbm.visible.statistics(rows)
     expected = rbm.visible.statistics(scaling.at_level(level))
-    for _ in range(MEAN_FIELD_STEPS):
+    for _ in range(_MEAN_FIELD_STEPS):
         expected = rbm.visible_mean(rbm.hidden_mean(jnp.where(held, observed, expected)))
     return expected
 
@@ -67,8 +73,8 @@ def _fill(x: np.ndarray, estimate: Callable[[np.ndarray], np.ndarray]) -> np.nda
     return filled
 
 
-def _chain(network: Network, x: Array) -> tuple[RBM, Array, Callable[[Array, Array], tuple[Array, Array]]]:
-    """The RBM, the mean field, and a sweep from (its number, v) to the next v and its natural parameters."""
+def _chain(network: Network, trust: float, x: Array) -> tuple[RBM, Array, _Sweep]:
+    """The RBM, a first v, and a sweep that holds the observed units."""
     rbm, rows, missing = network.rbm(), network.scaling.normalise(x), jnp.isnan(x)
     held, observed = jnp.tile(~missing, rbm.visible.n_statistics), rbm.visible.statistics(rows)
 
@@ -81,12 +87,15 @@ def _chain(network: Network, x: Array) -> tuple[RBM, Array, Callable[[Array, Arr
         natural = rbm.visible_natural(hidden(rbm.hidden_natural(jnp.where(held, observed, v))))
         return visible(natural), natural
 
-    return rbm, mean_field(rbm, network.scaling, rows, missing), sweep
+    if not network.correlation:
+        return rbm, _mean_field(rbm, network.scaling, rows, missing), sweep
+    estimate = network.scaling.at_level(imputer.estimate(network, rows, missing, _SOLVER_STEPS, trust))
+    return rbm, rbm.visible.statistics(estimate), sweep
 
 
 @jit
-def _estimate(network: Network, sweeps: int, x: Array) -> Array:
-    rbm, start, sweep = _chain(network, x)
+def _estimate(network: Network, trust: float, sweeps: int, x: Array) -> Array:
+    rbm, start, sweep = _chain(network, trust, x)
 
     def add(number: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         v, natural = sweep(number, state[0])
@@ -96,8 +105,8 @@ def _estimate(network: Network, sweeps: int, x: Array) -> Array:
 
 
 @jit
-def _quantiles(network: Network, levels: Array, x: Array) -> Array:
-    rbm, start, sweep = _chain(network, x)
+def _quantiles(network: Network, trust: float, levels: Array, x: Array) -> Array:
+    rbm, start, sweep = _chain(network, trust, x)
 
     def draw(v: Array, index: Array) -> tuple[Array, Array]:
         v = lax.fori_loop(index * _THINNING, (index + 1) * _THINNING, lambda i, v: sweep(i, v)[0], v)

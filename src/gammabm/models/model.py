@@ -10,6 +10,7 @@ from jax import Array
 from gammabm.errors import InputError
 from gammabm.models.architectures import Architecture, Params, RBMArchitecture, architecture
 from gammabm.models.blocks import jit, map_rows
+from gammabm.models.correlation import Correlation
 from gammabm.models.rbm import RBM
 from gammabm.models.scaling import Scaling
 from gammabm.models.settings import Schedule, Structure
@@ -23,6 +24,8 @@ class Network:
     structure: Structure = field(metadata={"static": True})
     params: Params
     scaling: Scaling
+    correlation: Correlation | None = None
+    """Only a model with an imputer has one."""
 
     @property
     def architecture(self) -> Architecture:

@@ -55,7 +55,7 @@ class Schedule(Options, frozen=True, kw_only=True):
     beta2: Annotated[float, Meta(ge=0, lt=1)] = 0.999
     gibbs_steps: Annotated[int, Meta(ge=1, le=10_000)] = 1
     persistent: bool = False
-    masked_weight: Annotated[float, Meta(ge=0, le=1e3)] = 0.0
+    imputer: bool = False
     binary: bool = False
     finetune: bool = False
     random_state: Annotated[int, Meta(ge=0, lt=2**32)] = 0

@@ -15,7 +15,7 @@ from safetensors.numpy import save
 from gammabm.errors import InputError
 from gammabm.storage.atomic import PathLike, write_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Tensors = dict[str, np.ndarray]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from gammabm import options
 from gammabm.errors import InputError
 from gammabm.models.architectures import architecture
+from gammabm.models.correlation import Correlation
 from gammabm.models.model import Model, Network
 from gammabm.models.scaling import Scaling
 from gammabm.models.settings import Schedule, Structure
@@ -17,6 +18,7 @@ from gammabm.storage import container
 from gammabm.storage.atomic import PathLike
 
 _SCALING = ("offset", "scale", "floor", "mean", "variance")
+_CORRELATION = ("centre", "covariance")
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,16 @@ def save(path: PathLike, content: ModelFile) -> None:
 def load(path: PathLike) -> ModelFile:
     with container.reading(path, "model") as (fields, tensors):
         header = msgspec.convert(fields, _Header)
+        if fields["format_version"] == 1:  # a setting of training only, so the weights mean the same without it
+            header.schedule.pop("masked_weight", None)
         structure = options.parse(Structure, header.structure)
         schedule = options.parse(Schedule, header.schedule)
         _check(structure, schedule, tensors, header.columns)
+        correlation = _correlation(tensors) if schedule.imputer else None
         arrays = jax.device_put(tensors)
         scaling = Scaling(architecture(structure).domain, *(arrays.pop(f"scaling.{name}") for name in _SCALING))
-        model = Model(
-            Network(structure, arrays, scaling), schedule, header.n_rows, header.n_steps, header.typical_energy
-        )
+        network = Network(structure, arrays, scaling, correlation)
+        model = Model(network, schedule, header.n_rows, header.n_steps, header.typical_energy)
         return ModelFile(model, header.front_end, header.columns)
 
 
@@ -67,8 +71,18 @@ def fingerprint(model: Model) -> str:
 
 
 def _tensors(model: Model) -> container.Tensors:
-    scaling = {f"scaling.{name}": getattr(model.network.scaling, name) for name in _SCALING}
-    return {name: np.asarray(array) for name, array in (model.network.params | scaling).items()}
+    network = model.network
+    arrays = network.params | {f"scaling.{name}": getattr(network.scaling, name) for name in _SCALING}
+    if network.correlation:
+        arrays |= {f"correlation.{name}": getattr(network.correlation, name) for name in _CORRELATION}
+    return {name: np.asarray(array) for name, array in arrays.items()}
+
+
+def _correlation(tensors: container.Tensors) -> Correlation:
+    try:
+        return Correlation.of(*(tensors.pop(f"correlation.{name}") for name in _CORRELATION))
+    except np.linalg.LinAlgError:
+        raise InputError("the file is damaged: its covariance is not positive definite") from None
 
 
 def _check(structure: Structure, schedule: Schedule, tensors: container.Tensors, columns: list[str] | None) -> None:
@@ -78,8 +92,12 @@ def _check(structure: Structure, schedule: Schedule, tensors: container.Tensors,
         raise InputError("the file is damaged: its header does not fit its arrays")
     template = architecture(structure).initialise(np.random.default_rng(0), np.ones((1, n_columns)))
     copies = [""] + ["decoder."] * schedule.finetune + ["binary."] * schedule.binary
+    copies += ["imputer.", "imputer.decoder."] * schedule.imputer
     expected = {prefix + name: p.shape for prefix in copies for name, p in template.items()}
     expected |= {f"scaling.{name}": (n_columns,) for name in _SCALING}
+    if schedule.imputer:
+        expected["imputer.gap_bias"] = n_columns, structure.n_components
+        expected |= {"correlation.centre": (n_columns,), "correlation.covariance": (n_columns, n_columns)}
     if {name: tensor.shape for name, tensor in tensors.items()} != expected:
         raise InputError("the file is damaged: its arrays are not those of its kind of model")
     if not all(tensor.dtype == np.float32 and np.isfinite(tensor).all() for tensor in tensors.values()):

@@ -40,10 +40,10 @@ _RECIPES: dict[str, dict[str, dict[str, Any]]] = {
 _RECIPES["generative"] = {
     kind: _RECIPES["default"][kind] | {"persistent": True} | changes
     for kind, changes in {
-        "gamma": {"learning_rate": 0.03, "n_components": 400, "masked_weight": 8.0},
+        "gamma": {"learning_rate": 0.03, "n_components": 400, "imputer": True},
         "gamma-gamma": {},
-        "gauss-log": {"learning_rate": 0.01, "n_components": 400, "masked_weight": 3.0},
-        "gauss-amp": {"learning_rate": 0.005, "n_components": 400},
+        "gauss-log": {"learning_rate": 0.01, "n_components": 400, "imputer": True},
+        "gauss-amp": {"learning_rate": 0.005, "n_components": 400, "imputer": True},
         "bernoulli": {"learning_rate": 0.01, "n_components": 400},
     }.items()
 }
@@ -54,7 +54,8 @@ _KINDS_OF_OPTION = {
     **dict.fromkeys(_PAPER_PARAMETRISATION, ("gamma", "gamma-balanced")),
     **dict.fromkeys(("t", "s", "prior_weight"), ("gamma-balanced",)),
     **dict.fromkeys(("depth", "enhanced"), ("ae", "vae")),
-    **dict.fromkeys(("gibbs_steps", "persistent", "masked_weight"), _RBMS),
+    **dict.fromkeys(("gibbs_steps", "persistent"), _RBMS),
+    "imputer": ("gamma", "gamma-balanced", "gauss-log", "gauss-amp"),
     "decoder_variance": ("vae",),
     "parametrisation": ("gamma", "gamma-gamma"),
     "finetune": ("gamma", "gamma-balanced", "gamma-gamma", "gauss-log"),
@@ -117,4 +118,4 @@ def n_steps(schedule: Schedule, n_rows: int) -> int:
     epoch = n_rows / schedule.batch_size
     if schedule.n_iter is not None:
         return -(-schedule.n_iter * n_rows // schedule.batch_size)
-    return int(max(2000, (450 if schedule.recipe == "generative" else 130) * epoch**0.5, epoch + 1))
+    return int(max(2000, (900 if schedule.recipe == "generative" else 130) * epoch**0.5, epoch + 1))

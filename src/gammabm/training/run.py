@@ -3,13 +3,16 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import jax
 import msgspec
 import numpy as np
 
 from gammabm.errors import InputError
+from gammabm.models import correlation
 from gammabm.models.architectures import Autoencoder, RBMArchitecture, architecture
+from gammabm.models.blocks import map_rows
 from gammabm.models.model import Model, Network
 from gammabm.models.scaling import Scaling, fit_scaling, merge, summarise
 from gammabm.models.settings import MAX_COLUMNS, MAX_WEIGHTS, Schedule, Structure
@@ -19,10 +22,12 @@ from gammabm.training.rows import Rows, Shuffled, in_order
 from gammabm.training.stepper import Stepper
 
 _SAMPLE_ROWS = 2048
+_CORRELATION_VALUES = 2**23
 _JUDGED_FROM = 1000
 """With fewer steps or rows a model may have found no use for its hidden units yet, and that is no fault."""
 
 _normalise = jax.jit(Scaling.normalise)
+_levels = jax.jit(lambda scaling, x: scaling.standardise(scaling.normalise(x)))
 
 
 class Run:
@@ -33,6 +38,8 @@ class Run:
     ) -> None:
         """`rows` are this host's share."""
         check_size(structure, schedule, rows.shape[1])
+        if rows.shape[1] > correlation.MAX_COLUMNS:
+            schedule = msgspec.structs.replace(schedule, imputer=False)
         self.schedule = schedule
         self._shuffled = Shuffled(rows, schedule.random_state)
         model = architecture(structure)
@@ -52,6 +59,10 @@ class Run:
         network = Network(
             structure, {name: jax.device_put(p.astype(np.float32)) for name, p in params.items()}, scaling
         )
+        if schedule.imputer:
+            count = min(int(shares.min()), _CORRELATION_VALUES // rows.shape[1] // len(shares))
+            levels = map_rows(partial(_levels, scaling), np.concatenate(gather(self._shuffled.slice(0, count))))
+            network = replace(network, correlation=correlation.fit_correlation(levels))
         self._earlier_steps = 0
         self._stepper = Stepper(network, self._stages.pop(0), schedule, self._sample)
 

@@ -39,8 +39,8 @@ def plan(structure: Structure, schedule: Schedule, n_rows: int, layout: Layout |
         assert isinstance(model, Autoencoder)
         objective = Backpropagation(model)
         n_steps *= 1 if schedule.n_iter else 5  # its steps are cheaper, and it needs more of them
-    if schedule.masked_weight:
-        objective = Masked(objective, schedule.masked_weight, layout.n_frames if layout else 1)
+    if schedule.imputer:
+        objective = Masked(objective, layout.n_frames if layout else 1)
     stages = [Stage(objective, n_steps, rate, schedule.decay == "cosine")]
     if schedule.finetune:
         stages.append(Stage(Finetuning(layout.importance if layout else None), 3 * n_steps, 0.4 * rate, cosine=True))

@@ -1,0 +1,50 @@
+"""How columns move together: one Gaussian over standardised rows, which gives imputation its first guess."""
+
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+from jax import Array
+from jax.scipy.sparse.linalg import cg
+
+MAX_COLUMNS = 2048
+"""Its cost grows with the square of the columns."""
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Correlation:
+    centre: Array
+    covariance: Array
+    precision: Array
+
+    @classmethod
+    def of(cls, centre: np.ndarray, covariance: np.ndarray) -> "Correlation":
+        """Raises LinAlgError unless `covariance` is positive definite."""
+        root = np.linalg.inv(np.linalg.cholesky(covariance.astype(np.float64)))
+        return cls(*jax.device_put((centre, covariance, (root.T @ root).astype(np.float32))))
+
+    def conditional(self, levels: Array, missing: Array, n_steps: int) -> Array:
+        """`levels` with the missing ones at their conditional mean, whatever pattern each row has.
+
+        It solves P_mm x = -P_mo z by conjugate gradients. The covariance Σ_mm is the inverse of P_mm but for
+        the few directions that the observed columns pin down, so with it as preconditioner a few steps do.
+        """
+
+        def solve(known: Array, lost: Array) -> Array:
+            def precision(x: Array) -> Array:
+                return lost * (x @ self.precision)
+
+            found, _ = cg(precision, -precision(known), M=lambda x: lost * (x @ self.covariance), maxiter=n_steps)
+            return known + found
+
+        return self.centre + jax.vmap(solve)(~missing * (levels - self.centre), missing)
+
+
+def fit_correlation(levels: np.ndarray) -> Correlation:
+    """The fewer rows there are for each column, the more the columns are taken to be independent."""
+    n_rows, n_columns = levels.shape
+    centre = levels.mean(0, dtype=np.float64).astype(np.float32)
+    covariance = (deviations := (levels - centre).astype(np.float64)).T @ deviations / n_rows
+    covariance += np.diag((1e-3 + (n_columns / n_rows) ** 2) * np.maximum(covariance.diagonal(), 1e-2))
+    return Correlation.of(centre, covariance.astype(np.float32))

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import load_breast_cancer
+
+from gammabm import GammaRBM, GaussianRBM, load
+from gammabm.models import correlation
+
+
+def conditional_mean(mean, covariance, row):
+    lost = np.isnan(row)
+    slope = np.linalg.solve(covariance[~lost][:, ~lost], covariance[~lost][:, lost])
+    filled = row.copy()
+    filled[lost] = mean[lost] + (row - mean)[~lost] @ slope
+    return filled
+
+
+def gaussian_fill(train, gaps):
+    logs = np.log(train)
+    return np.exp([conditional_mean(logs.mean(0), np.cov(logs.T), row) for row in np.log(gaps)])
+
+
+def log_error(filled, truth):
+    return np.sqrt(np.mean(np.log(filled / truth) ** 2))
+
+
+def bent(n_rows, seed):
+    """Ten columns that are waves of one hidden number, which no straight line fits."""
+    rng = np.random.default_rng(seed)
+    waves = np.sin(rng.uniform(-3, 3, (n_rows, 1)) * np.linspace(0.5, 5, 10) + np.arange(10))
+    return np.exp(waves + rng.normal(0, 0.1, waves.shape))
+
+
+def with_gaps(table):
+    return np.where(np.random.default_rng(0).random(table.shape) < 0.2, np.nan, table)
+
+
+@settings(max_examples=15, deadline=None)
+@given(st.integers(0, 2**32 - 1), st.floats(0, 1))
+def test_the_gaussian_guess_is_the_exact_conditional_mean(seed, share):
+    rng = np.random.default_rng(seed)
+    levels = (rng.normal(size=(300, 12)) @ rng.normal(size=(12, 12)) / 3 + 1).astype("f")
+    fitted, missing = correlation.fit_correlation(levels), rng.random((8, 12)) < share
+    exact = [
+        conditional_mean(*(np.asarray(a, float) for a in (fitted.centre, fitted.covariance)), row)
+        for row in np.where(missing, np.nan, levels[:8].astype(float))
+    ]
+    np.testing.assert_allclose(fitted.conditional(levels[:8], missing, 12), exact, atol=0.01)
+
+
+@pytest.mark.parametrize("estimator", [GammaRBM(32), GaussianRBM(32, log=True)], ids=repr)
+def test_it_follows_a_bend_that_a_gaussian_cannot_and_survives_a_file(estimator, tmp_path):
+    train, test = bent(3000, 0), bent(300, 1)
+    gaps = with_gaps(test)
+    filled = estimator.set_params(recipe="generative").fit(train).impute(gaps)
+    assert log_error(filled, test) < 0.85 * log_error(gaussian_fill(train, gaps), test)
+    estimator.save(tmp_path / "model.safetensors")
+    np.testing.assert_array_equal(load(tmp_path / "model.safetensors").impute(gaps), filled)
+
+
+def test_few_rows_or_few_updates_do_no_harm():
+    table = load_breast_cancer().data
+    table = np.random.default_rng(0).permutation(table[(table > 0).all(1)])
+    train, test = table[:400], table[400:]
+    gaps = with_gaps(test)
+    for n_iter in 1, None:
+        rbm = GammaRBM(32, recipe="generative", n_iter=n_iter).fit(train)
+        filled, low, high = rbm.impute(gaps, interval=0.5)
+        assert log_error(filled, test) < 1.1 * log_error(gaussian_fill(train, gaps), test)
+        assert (low <= filled).all() and (filled <= high).all()
+
+
+def test_a_table_too_wide_for_a_covariance_is_imputed_by_sampling(monkeypatch):
+    monkeypatch.setattr(correlation, "MAX_COLUMNS", 9)
+    train, test = bent(3000, 0), bent(50, 1)
+    rbm, gaps = GammaRBM(32, recipe="generative").fit(train), with_gaps(test)
+    assert rbm.model_.network.correlation is None
+    assert log_error(rbm.impute(gaps), test) < log_error(np.where(np.isnan(gaps), train.mean(0), gaps), test)
