@@ -38,7 +38,7 @@ def fitted(name):
 
 @pytest.mark.parametrize("name", ["gamma", "paper", "balanced", "gauss-amp", "gauss-log", "bernoulli"])
 def test_ais_agrees_with_enumeration(name):
-    estimate = likelihood.ais_log_z(fitted(name).model_, n_chains=512, n_steps=2000)
+    estimate = likelihood.ais_log_z(fitted(name).model_)
     assert estimate.value == pytest.approx(likelihood.exact_log_z(fitted(name).model_).value, abs=0.05)
     assert estimate.standard_error < 0.03 and estimate.doubt is None
 

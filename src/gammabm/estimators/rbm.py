@@ -38,7 +38,7 @@ class TableRBM(TableModel):
         """The mean log density."""
         return float(self.score_samples(X).mean())
 
-    def log_partition(self, *, n_steps: int | None = None, n_chains: int = 128) -> LogZ:
+    def log_partition(self, *, n_steps: int | None = None, n_chains: int | None = None) -> LogZ:
         """log Z, with its error and any doubt about it. With `n_steps`, by a new AIS run of that length, whose
         result `score_samples` then uses."""
         check_is_fitted(self)
