@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 from gammabm.models import noise
 from gammabm.models.units import Bernoulli, Gamma, Gaussian, NonzeroBernoulli, TruncatedGamma
-from gammabm.models.units.gamma import sample_log_gamma
+from gammabm.models.units.gamma_sampler import log_quantile, sample_log_gamma
 
 N = 40_000
 
@@ -100,6 +100,17 @@ def test_log_gamma_sampler_against_scipy(shape):
     logs = jax.jit(sample_log_gamma)(noise.key(2), jnp.full(400_000, float(shape), "float32"), 2.0)
     assert np.isfinite(logs).all()
     assert stats.kstest(np.asarray(logs, float) + np.log(2), stats.loggamma(shape).cdf).pvalue > 1e-3
+
+
+@given(st.floats(0, 1))
+@example(0.0)
+def test_gamma_quantiles_are_right_to_float32_rounding(position):
+    shape, normal = np.float32(2 * 1e5 ** position**2), np.linspace(-5.3, 5.3, 2001, dtype="f")
+    values = float(shape) * np.exp(np.asarray(jax.jit(log_quantile)(shape, normal), float))
+    gamma, normal = stats.gamma(float(shape)), normal.astype(float)
+    np.testing.assert_allclose(gamma.cdf(values), stats.norm.cdf(normal), rtol=1e-3, atol=0)
+    np.testing.assert_allclose(gamma.sf(values), stats.norm.sf(normal), rtol=1e-3, atol=0)
+    assert np.abs(gamma.cdf(values) - stats.norm.cdf(normal)).max() < 1.5e-7
 
 
 def test_truncated_mean_where_the_floor_matters_in_float32():

@@ -48,7 +48,7 @@ class Contrastive(Objective):
         # The gradient of the free energy is that of the energy at E[h | v]. Both phases share one product.
         gradient = rbm.energy_gradient(
             jnp.concatenate([data, fantasy]),
-            rbm.hidden.mean(jnp.concatenate([data_natural, fantasy_natural])),
+            jnp.concatenate([rbm.hidden.mean(data_natural), rbm.hidden.mean(fantasy_natural)]),
             jnp.repeat(jnp.array([1, -1], data.dtype) / len(rows), len(rows)),
         )
         return pull_back((gradient, -jnp.ones_like(log_prior)))[0], fantasy if self.persistent else ()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -46,16 +47,30 @@ class BiasedGammaBernoulli(RBMArchitecture):
     def rbm(self, params: Params) -> RBM:
         mean, spread = (lax.stop_gradient(params[f"columns.{name}"])[:, None] for name in ("mean", "spread"))
 
-        def natural(raw: Array) -> tuple[Array, Array]:
-            return jnp.exp(spread * raw[0] + (1 - spread) * raw[1]) / mean, jnp.exp(raw[1])
+        one = jnp.ones_like(mean)
+        own, unit = jnp.stack([spread, one]), jnp.stack([-mean, one])
 
-        rate, shape = natural(params["weights"])
-        rate_bias, shape_bias = natural(params["visible_bias"])
-        visible_bias = jnp.concatenate([-rate_bias - LEAST_SHAPE / mean, shape_bias + LEAST_SHAPE])[:, 0]
-        weights = jnp.concatenate([-rate, shape])
+        def natural(raw: Array) -> Array:
+            """Minus the rates, then the shapes. Slicing `raw` in two would cost the gradient three more passes."""
+            return _exp_over(unit, own * raw + (1 - own) * raw[::-1]).reshape(-1, raw.shape[-1])
+
+        weights = natural(params["weights"])
+        visible_bias = natural(params["visible_bias"])[:, 0] + LEAST_SHAPE / unit.ravel()
         centre = jnp.concatenate([mean, jnp.log(mean)]) * jnp.concatenate([1 - spread**2, jnp.ones_like(spread)])
         return RBM(Gamma(), Bernoulli(), weights, visible_bias, params["hidden_bias"] - centre[:, 0] @ weights)
 
     def softened(self, params: Params) -> Params:
         """With a fifth of every logit."""
         return params | {"weights": params["weights"] - jnp.log(5), "hidden_bias": params["hidden_bias"] / 5}
+
+
+@jax.custom_jvp
+def _exp_over(divisor: Array, x: Array) -> Array:
+    """exp(x) / divisor for a constant divisor, as one array that the derivative reuses.
+
+    Unless the last operation is a true division, XLA stores the exponential too, in a pass of its own.
+    """
+    return 1 / (divisor * jnp.exp(-x))
+
+
+_exp_over.defjvps(None, lambda tangent, result, *_: tangent * result)

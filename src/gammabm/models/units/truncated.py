@@ -17,7 +17,8 @@ from jax.scipy.special import gammaln
 from gammabm.models import noise
 from gammabm.models.noise import Key
 from gammabm.models.units.base import Units
-from gammabm.models.units.gamma import Gamma, sample_log_gamma, shape_and_rate
+from gammabm.models.units.gamma import Gamma, shape_and_rate
+from gammabm.models.units.gamma_sampler import sample_log_gamma
 
 
 @dataclass(frozen=True)
