@@ -21,11 +21,12 @@ class Stepper:
         self.stage, self.schedule, self.done = stage, schedule, 0
         self._devices = Devices(schedule.batch_size)
         self._frame = replace(network, params={})
+        self._frame_on_devices = self._devices.replicate(self._frame)
         batch = np.resize(sample, (schedule.batch_size, sample.shape[1]))
         self._state = self._devices.replicate(step.start(stage.objective, network, batch))
-        # A block is a second or two of work, and at most 16 MB of rows.
+        # A block is at most a second or two of work, and 8 MB of rows.
         work = batch.size * network.structure.n_components * stage.objective.cost
-        self.block_size = max(1, min(512, 2**22 // batch.size, int(2**33 // work)))
+        self.block_size = max(1, min(512, 2**21 // batch.size, int(2**33 // work)))
 
     def network(self) -> Network:
         return replace(self._frame, params=jax.device_put(self._devices.fetch(self._state.params)))
@@ -34,13 +35,15 @@ class Stepper:
         """Take `count` steps, at most a block, on the batches of `source` from `first_batch` on."""
         stage, schedule = self.stage, self.schedule
         share = schedule.batch_size // self._devices.n_hosts
-        batches = np.empty((self.block_size, share, source.rows.shape[1]), np.float32)
-        batches[:count] = source.slice(first_batch * share, count * share).reshape(count, share, -1)
+        batches = source.slice(first_batch * share, count * share).reshape(count, share, -1)
+        if count < self.block_size:  # the same shape, so the same compiled code
+            taken, batches = batches, np.empty((self.block_size, *batches.shape[1:]), np.float32)
+            batches[:count] = taken
         radians = math.pi / stage.n_steps * stage.cosine
         pace = step.Pace(noise.key(schedule.random_state), stage.learning_rate, radians, schedule.beta1, schedule.beta2)
         state, finite = step.run_block(
             stage.objective,
-            self._devices.replicate(self._frame),
+            self._frame_on_devices,
             self._state,
             self._devices.split(batches),
             self.done,
