@@ -157,7 +157,7 @@ def test_demo(run, tmp_path):
         ([["--help"], ["--version"], ["train", "--help"]], {"jax", "numpy", "av"}),
         (
             [["reconstruct", "speech.wav", "-o", "r"], ["encode", "speech.wav", "-o", "c"], ["decode", "c", "-o", "d"]],
-            {"sklearn", "scipy.signal", "matplotlib"},
+            {"sklearn", "scipy.signal", "matplotlib", "optax", "joblib"},
         ),
     ],
 )

@@ -105,7 +105,7 @@ def test_log_gamma_sampler_against_scipy(shape):
 @given(st.floats(0, 1))
 @example(0.0)
 def test_gamma_quantiles_are_right_to_float32_rounding(position):
-    shape, normal = np.float32(2 * 1e5 ** position**2), np.linspace(-5.3, 5.3, 2001, dtype="f")
+    shape, normal = np.float32(2 * 1e5**position**2), np.linspace(-5.3, 5.3, 2001, dtype="f")
     values = float(shape) * np.exp(np.asarray(jax.jit(log_quantile)(shape, normal), float))
     gamma, normal = stats.gamma(float(shape)), normal.astype(float)
     np.testing.assert_allclose(gamma.cdf(values), stats.norm.cdf(normal), rtol=1e-3, atol=0)

@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import cpu_count
-from joblib.externals.loky import get_reusable_executor
 
 from gammabm.audio import files, metrics
 from gammabm.audio.corpus import OnError
@@ -105,6 +103,9 @@ def trials(paths: Iterable[Path], front_end: FrontEnd, change: Change, on_error:
 
 def scored(trials: Iterable[Trial], names: Sequence[str] | None = None) -> Iterator[Trial]:
     """Add PESQ and STOI to each trial's scores, on all cores. PESQ keeps global state, so in processes."""
+    from joblib import cpu_count
+    from joblib.externals.loky import get_reusable_executor
+
     names = metrics.perceptual_metrics() if names is None else tuple(names)
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     pool = get_reusable_executor(cpu_count(), timeout=60, env=one_thread)

@@ -19,6 +19,9 @@ MAX_HOURS = 100
 _MOST_PADDING = 4096
 """Codecs pad their last packet. Anything longer past the declared end is audio that the header did not count."""
 
+# WAV is otherwise read in packets so small that Python's share of the work is most of it.
+_READING = {"protocol_whitelist": "file", "max_size": str(2**17)}
+
 # Tags are often not UTF-8, and before version 19 PyAV refuses those unless told otherwise.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
@@ -36,7 +39,7 @@ def opened(path: PathLike) -> Iterator[Sound]:
             raise InputError("no such file")
         if not file.stat().st_size:
             raise InputError("the file is empty")
-        container = av.open(str(file.resolve()), options={"protocol_whitelist": "file"}, **_ANY_TAGS)
+        container = av.open(str(file.resolve()), options=_READING, **_ANY_TAGS)
     with container:
         with _blaming(path):
             if not container.streams.audio or container.streams.audio[0].codec_context is None:

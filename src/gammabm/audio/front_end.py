@@ -12,6 +12,7 @@ from gammabm.audio import sound as sounds
 from gammabm.audio.sound import MAX_RATE, MIN_RATE, Segment, Sound
 from gammabm.audio.stft import Stft
 from gammabm.errors import InputError
+from gammabm.models.blocks import BLOCK_ROWS
 
 FLOOR = 1e-6
 """The least value of a row, and the least magnitude whose logarithm a metric takes."""
@@ -64,8 +65,10 @@ class FrontEnd(options.Options, frozen=True, kw_only=True):
 
     def segments(self, sound: Sound) -> Iterator[Segment]:
         reach = self.n_fft + self.context * self.context_step * self.hop_length
-        n_frames = max(1, 2**12 * 129 // (max(self.n_columns, self.n_bins) * sound.channels))
-        return sounds.segments(sound, self.sample_rate, self.hop_length, reach, n_frames * self.hop_length)
+        n_rows = 2**12 * 129 // max(self.n_columns, self.n_bins)
+        n_frames = (n_rows // BLOCK_ROWS * BLOCK_ROWS or n_rows) // sound.channels  # a part of a block costs a whole
+        size = n_frames * self.hop_length - self.stft.lead
+        return sounds.segments(sound, self.sample_rate, self.hop_length, reach, size)
 
     def kept_frames(self, segment: Segment) -> slice:
         """The frames of `segment` that belong to no other one."""

@@ -106,13 +106,16 @@ def segments(sound: Sound, frame_rate: int, hop: int, reach: int, size: int) -> 
     """Cut `sound` so that processing each segment gives the result of processing it whole.
 
     Processing resamples to `frame_rate` and cuts frames every `hop` samples, so segments start where both
-    grids meet. `reach` is how far its result looks to each side, and `size` the wanted length, both in
-    samples at `frame_rate`.
+    grids meet. `reach` is how far its result looks to each side, and `size` the wanted length with both
+    margins, in samples at `frame_rate`.
     """
     period = math.lcm(hop, frame_rate // math.gcd(frame_rate, sound.rate))
     if sound.rate != frame_rate:  # the filters of resampling there and back
         reach += 512 * -(-frame_rate // min(frame_rate, sound.rate))
-    margin, size = (-(-n // period) * period * sound.rate // frame_rate for n in (reach, max(size, 4 * reach)))
+    n_periods = -(-reach // period)
+    margin, size = (
+        n * period * sound.rate // frame_rate for n in (n_periods, max(size // period - 2 * n_periods, 4 * n_periods))
+    )
     waiting, count, lead = [], 0, 0
     for block in sound.blocks:
         waiting.append(block)

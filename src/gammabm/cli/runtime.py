@@ -1,5 +1,7 @@
 """Process-wide set-up, which a command may do and a library may not."""
 
+import atexit
+import gc
 import logging
 import os
 from pathlib import Path
@@ -18,6 +20,9 @@ class _Notes(logging.Handler):
 
 def start() -> None:
     """Show the library's notes, and keep compiled code between runs. JAX reads these variables on import."""
+    # Importing JAX makes many objects that live to the end, and looking for garbage among them takes long.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("gammabm")
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)

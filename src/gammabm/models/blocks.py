@@ -14,12 +14,14 @@ import numpy as np
 T = TypeVar("T")
 R = TypeVar("R")
 
+BLOCK_ROWS = 512
+
 jit = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
 """`jax.jit` for outermost functions. XLA leaves AVX-512 unused in elementwise loops unless asked."""
 
 
 def map_rows(
-    function: Callable[[np.ndarray], jax.Array], rows: np.ndarray, size: int = 512, threads: bool = False
+    function: Callable[[np.ndarray], jax.Array], rows: np.ndarray, size: int = BLOCK_ROWS, threads: bool = False
 ) -> np.ndarray:
     """Apply `function` to blocks of exactly `size` rows; the last is filled up with copies of its last row.
 

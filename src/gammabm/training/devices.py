@@ -24,6 +24,8 @@ class Devices:
         self._mesh = Mesh(np.array(devices), ("rows",)) if len(devices) > 1 else None
 
     def replicate(self, tree: Tree) -> Tree:
+        if self._mesh is None:
+            return jax.device_put(tree)
         return jax.tree.map(lambda array: self._place(np.asarray(array), PartitionSpec()), tree)
 
     def split(self, batches: np.ndarray) -> jax.Array:

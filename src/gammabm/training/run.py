@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import jax
 import msgspec
@@ -51,9 +51,7 @@ class Run:
         # An epoch lasts until the host with most rows has been through them.
         self._stages = stages.plan(structure, schedule, int(shares.max()) * len(shares), layout)
         self.n_steps = sum(stage.n_steps for stage in self._stages)
-        self.fingerprint = hashlib.sha256(
-            msgspec.json.encode([structure, schedule, layout]) + summaries.tobytes() + self._sample.tobytes()
-        ).hexdigest()
+        self._identity = msgspec.json.encode([structure, schedule, layout]) + summaries.tobytes()
         rng = np.random.default_rng(schedule.random_state)
         params = model.initialise(rng, np.asarray(_normalise(scaling, self._sample), np.float64))
         network = Network(
@@ -65,6 +63,11 @@ class Run:
             network = replace(network, correlation=correlation.fit_correlation(levels))
         self._earlier_steps = 0
         self._stepper = Stepper(network, self._stages.pop(0), schedule, self._sample)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the options and the data."""
+        return hashlib.sha256(self._identity + self._sample.tobytes()).hexdigest()
 
     @property
     def position(self) -> int:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array, lax
 
 from gammabm.models import noise
@@ -21,7 +20,7 @@ class State(NamedTuple):
     """All that changes from step to step."""
 
     params: Params
-    adam: optax.OptState
+    adam: Any
     carry: Any
 
 
@@ -39,7 +38,7 @@ class Pace(NamedTuple):
 @partial(jit, static_argnums=0)
 def start(objective: Objective, network: Network, batch: Array) -> State:
     params, carry = objective.start(network, network.scaling.normalise(batch))
-    return State(params, optax.scale_by_adam().init(params), carry)
+    return State(params, _adam().init(params), carry)
 
 
 @partial(jit, static_argnums=0)
@@ -50,7 +49,7 @@ def run_block(
 
     Also returns whether all parameters are still finite. `network` gives all but the parameters.
     """
-    adam = optax.scale_by_adam(pace.beta1, pace.beta2)
+    adam = _adam(pace.beta1, pace.beta2)
 
     def step(index: Array, state: State) -> State:
         number = first + index
@@ -64,3 +63,9 @@ def run_block(
 
     state = lax.fori_loop(0, count, step, state)
     return state, jnp.isfinite(sum(p.sum() for p in state.params.values()))
+
+
+def _adam(*betas: float) -> Any:
+    import optax  # slow to import, and only training needs it
+
+    return optax.scale_by_adam(*betas)
