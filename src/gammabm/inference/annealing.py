@@ -1,14 +1,12 @@
 """Annealed importance sampling: from independent units, which are easy, to the model."""
 
 from dataclasses import replace
-from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from gammabm.models import noise
-from gammabm.models.blocks import jit
 from gammabm.models.model import Network
 from gammabm.models.noise import Key
 from gammabm.models.rbm import RBM
@@ -30,7 +28,6 @@ def independent(network: Network, rbm: RBM, key: Key) -> RBM:
     return replace(rbm, weights=jnp.zeros_like(rbm.weights), visible_bias=visible, hidden_bias=hidden)
 
 
-@partial(jit, static_argnames="n_chains")
 def anneal(network: Network, key: Key, n_steps: int, n_chains: int) -> tuple[Array, Array]:
     """The final hidden states, and each chain's log weight: the mean of the weights estimates Z."""
     target = network.rbm()

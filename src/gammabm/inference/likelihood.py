@@ -20,6 +20,8 @@ from gammabm.models.units import NonzeroBernoulli
 MAX_ENUMERATED = 20
 """Up to this many binary hidden units, Z is a sum over all their states."""
 
+_anneal = jit(anneal, static_argnames="n_chains")
+
 
 @dataclass(frozen=True)
 class LogZ:
@@ -54,14 +56,14 @@ def ais_log_z(model: Model, n_chains: int | None = None, n_steps: int = 2000, se
     """Also runs with a quarter of the steps: an estimate that is still moving has not converged."""
     model.rbm_architecture("a likelihood")
     if n_chains is None:  # small models can afford more
-        n_chains = min(max(2**15 // (model.n_columns + model.structure.n_components), 128), 2048)
+        n_chains = min(max(2**14 // (model.n_columns + model.structure.n_components), 128), 2048)
     if n_chains < 2 or n_steps < 4:
         raise InputError(f"AIS needs at least 2 chains and 4 steps, not {n_chains} and {n_steps}")
     most_on, log_sparse = _sparse_states(model)
     estimates = []
     for steps in n_steps // 4, n_steps:
         with jax.enable_x64():
-            h, log_weights = jax.device_get(anneal(in_float64(model), noise.key(seed, steps), steps, n_chains))
+            h, log_weights = jax.device_get(_anneal(in_float64(model), noise.key(seed, steps), steps, n_chains))
         counted = log_weights[h.sum(1) > most_on]
         log_weights = np.logaddexp(log_sparse, np.where(h.sum(1) > most_on, log_weights, -np.inf))
         weights = np.exp(log_weights - log_weights.max())

@@ -1,6 +1,7 @@
 """Draws from a model."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import jax
 import numpy as np
@@ -10,12 +11,12 @@ from gammabm.errors import InputError
 from gammabm.inference import likelihood
 from gammabm.inference.annealing import anneal, default_steps
 from gammabm.models import noise
-from gammabm.models.blocks import jit
+from gammabm.models.blocks import in_threads, jit
 from gammabm.models.model import Model, Network
 from gammabm.models.noise import Key
 
 MAX_VALUES = 2**30
-_BLOCK = 256
+_BLOCK, _CHAINS = 256, 64
 
 
 def sample(model: Model, n_rows: int, seed: int, n_steps: int | None = None) -> np.ndarray:
@@ -24,7 +25,7 @@ def sample(model: Model, n_rows: int, seed: int, n_steps: int | None = None) -> 
     n_steps = default_steps(model.network) if n_steps is None else n_steps
     if not 1 <= n_rows <= MAX_VALUES // model.n_columns or n_steps < 1:
         raise InputError(f"cannot draw {n_rows:,} rows in {n_steps} steps; the limit is {MAX_VALUES:,} values")
-    size = _BLOCK if n_rows > 32 else 32
+    size = 4 * _BLOCK if likelihood.can_enumerate(model) else _CHAINS
     states = _hidden_states(model, -(-n_rows // size), size, seed, n_steps)
     rows = [np.asarray(_visible(model.network, noise.key(seed, 1, index), h)) for index, h in enumerate(states)]
     return np.concatenate(rows)[:n_rows]
@@ -42,11 +43,18 @@ def walk(model: Model, n_rows: int, seed: int, sweeps: int) -> np.ndarray:
 
 def _hidden_states(model: Model, n_blocks: int, size: int, seed: int, n_steps: int) -> Iterator[Array]:
     if not likelihood.can_enumerate(model):
-        return (anneal(model.network, noise.key(seed, 0, i), n_steps, size)[0] for i in range(n_blocks))
+        keys = (noise.key(seed, 0, index) for index in range(n_blocks))
+        return in_threads(lambda key: _annealed(model.network, key, n_steps, size).block_until_ready(), keys)
     log_mass = likelihood.hidden_log_masses(model)
     mass = np.exp(log_mass - log_mass.max())
     numbers = np.random.default_rng(seed).choice(len(mass), (n_blocks, size), p=mass / mass.sum())
     return (likelihood.bits(jax.device_put(n), model.structure.n_components).astype(np.float32) for n in numbers)
+
+
+@partial(jit, static_argnames="n_chains")
+def _annealed(network: Network, key: Key, n_steps: int, n_chains: int) -> Array:
+    """Compiled apart from AIS, so that the weights are never computed."""
+    return anneal(network, key, n_steps, n_chains)[0]
 
 
 @jit

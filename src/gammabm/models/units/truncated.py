@@ -36,8 +36,15 @@ class TruncatedGamma(Units):
         return -(jnp.split(statistics, 2, -1)[1] + math.log(self.floor)).sum(-1)
 
     def log_normaliser(self, natural: Array) -> Array:
+        def far_above_floor() -> Array:
+            return (jnp.log(-jnp.expm1(log_below)) - log_below - jnp.log(curve.shape)).sum(-1)
+
+        def by_quadrature() -> Array:
+            return (curve.log_peak + jax.nn.logsumexp(curve.quadrature()[1], -1)).sum(-1)
+
         curve = self._curve(natural)
-        return (curve.log_peak + jax.nn.logsumexp(curve.quadrature()[1], -1)).sum(-1)
+        log_below, exact = curve.below_floor()
+        return lax.cond(exact, far_above_floor, by_quadrature)
 
     def mean(self, natural: Array) -> Array:
         def far_above_floor() -> Array:
@@ -52,10 +59,8 @@ class TruncatedGamma(Units):
             return jnp.concatenate([self.floor * (mass * jnp.exp(y)).sum(-1), (mass * y).sum(-1)], -1)
 
         curve = self._curve(natural)
-        # Both hold to first order in floor * rate, which at the paper's floor is below the rounding error.
-        log_below = curve.shape * jnp.log(curve.rate) - gammaln(curve.shape + 1)
-        exact = (jnp.exp(log_below) * curve.rate < jnp.finfo(natural.dtype).eps) & (log_below < -0.05)
-        return lax.cond(exact.all(), far_above_floor, by_quadrature)
+        log_below, exact = curve.below_floor()
+        return lax.cond(exact, far_above_floor, by_quadrature)
 
     def sample(self, key: Key, natural: Array) -> Array:
         curve = self._curve(natural)
@@ -93,6 +98,14 @@ class _Curve:
     @property
     def log_peak(self) -> Array:
         return self.shape * self.mode - self.curvature
+
+    def below_floor(self) -> tuple[Array, Array]:
+        """The log of the share of the untruncated mass that has y < 0, and whether all of those can be relied on.
+
+        They hold to first order in the rate, which at the paper's floor is below the rounding error.
+        """
+        log_share = self.shape * jnp.log(self.rate) - gammaln(self.shape + 1)
+        return log_share, ((jnp.exp(log_share) * self.rate < 1e-7) & (log_share < -0.05)).all()
 
     def reach(self, drop: float) -> tuple[Array, Array]:
         """How far left and right of the mode the logarithm has fallen by at least `drop`, or y = 0 is met."""
