@@ -1,5 +1,6 @@
 import pickle
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,6 +38,14 @@ def fitted():
     return GammaRBM(16).fit(WINE)
 
 
+@pytest.fixture
+def quick_compilation():
+    """For tests that meet many shapes of table, and do little work with each."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.mark.parametrize(
     "estimator",
     [
@@ -45,7 +54,7 @@ def fitted():
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
-def test_scikit_learns_checks(estimator):
+def test_scikit_learns_checks(estimator, quick_compilation):
     check_estimator(estimator, on_skip=None)
 
 

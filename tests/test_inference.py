@@ -1,3 +1,4 @@
+import copy
 import itertools
 from functools import cache
 
@@ -61,7 +62,7 @@ def test_bernoulli_probabilities_sum_to_one():
 
 
 def test_a_poor_estimate_says_so():
-    rbm = GammaRBM(64, recipe="generative").fit(TRAIN)
+    rbm = copy.deepcopy(fitted("gamma, 64 units"))
     assert rbm.log_partition(n_steps=4).doubt
     with pytest.warns(ConvergenceWarning, match="not to be trusted"):
         rbm.score_samples(TEST)

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from conftest import SAMPLE, snr
@@ -25,7 +26,8 @@ def watched(*arguments):
 training.train = watched
 main()
 """
-JOB = ["train", *map(str, SAMPLE[:4]), "--hidden", "96", "--epochs", "20", "-o"]
+CONFIG = Path(__file__).parent / "fixtures/few-steps.toml"
+JOB = ["train", *map(str, SAMPLE[:4]), "--hidden", "96", "--epochs", "20", "--config", str(CONFIG), "-o"]
 
 
 @pytest.fixture
@@ -47,7 +49,7 @@ def start():
 def unbroken():
     from gammabm import AudioModel
 
-    return AudioModel.train(SAMPLE[:4], n_components=96, n_iter=20)
+    return AudioModel.train(SAMPLE[:4], n_components=96, n_iter=20, batch_size=500)
 
 
 def weights(process):

@@ -54,9 +54,9 @@ def exact_log_z(model: Model) -> LogZ:
 
 def ais_log_z(model: Model, n_chains: int | None = None, n_steps: int = 2000, seed: int = 0) -> LogZ:
     """Also runs with a quarter of the steps: an estimate that is still moving has not converged."""
-    model.rbm_architecture("a likelihood")
-    if n_chains is None:  # small models can afford more
-        n_chains = min(max(2**14 // (model.n_columns + model.structure.n_components), 128), 2048)
+    binary = model.rbm_architecture("a likelihood").binary_hidden
+    if n_chains is None:  # small models of binary units can afford more
+        n_chains = max(2**14 // max(model.n_columns + model.structure.n_components, 12) if binary else 0, 128)
     if n_chains < 2 or n_steps < 4:
         raise InputError(f"AIS needs at least 2 chains and 4 steps, not {n_chains} and {n_steps}")
     most_on, log_sparse = _sparse_states(model)
