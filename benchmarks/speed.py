@@ -54,7 +54,7 @@ RATIOS = ["Rows × bins × units", *(f"{a} ÷ {b}" for a, b in PAIRS)]
 
 
 def epoch(data: Path) -> None:
-    found = race(data, HEADLINE, list(CONTENDERS), rounds=2)
+    found = race(data, HEADLINE, list(CONTENDERS), rounds=4)
     table(["One epoch", "Seconds", "Peak MB"], [(name, time, round(peak)) for name, (time, peak) in found.items()])
     table(RATIOS, [ratios(HEADLINE, found)])
 
