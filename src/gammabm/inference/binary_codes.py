@@ -58,16 +58,18 @@ def search(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
         # A negative magnitude, or the NaN of an all-off state, is never an improvement.
         return jnp.where(rebuilt > 0, over * rebuilt + under / rebuilt, 1e6).sum(-1)
 
-    def visit(state: tuple[Array, Array], unit: tuple[Array, Array]) -> tuple[tuple[Array, Array], Array]:
-        (natural, best), (column, on) = state, unit
+    def visit(state: tuple[Array, ...], following: tuple[Array, Array]) -> tuple[tuple[Array, ...], Array]:
+        # A unit is fetched one visit ahead, because XLA does not vectorise a cost that does the fetching.
+        natural, best, column, on = state
         step = 1 - 2 * on
         tried = cost(natural + step[:, None] * column)
         step = jnp.where(tried < best, step, 0)
-        return (natural + step[:, None] * column, jnp.minimum(tried, best)), on + step
+        return (natural + step[:, None] * column, jnp.minimum(tried, best), *following), on + step
 
     def sweep(_: Array, units: Array) -> Array:
         natural = rbm.visible_natural(units.T)
-        return lax.scan(visit, (natural, cost(natural)), (columns, units))[1]
+        following = jnp.roll(columns, -1, 0), jnp.roll(units, -1, 0)
+        return lax.scan(visit, (natural, cost(natural), columns[0], units[0]), following)[1]
 
     start = threshold(network, x)
     found = lax.fori_loop(0, sweeps, sweep, start.astype(x.dtype).T).T > 0
