@@ -2,10 +2,12 @@
 
 import os
 import tempfile
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.common import main, paths, pesq_of, process, seconds, table
 from benchmarks.contenders import CONTENDERS
@@ -170,4 +172,5 @@ def everything(data: Path) -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", ConvergenceWarning)
     main(__doc__, {part.__name__: part for part in (epoch, sizes, commands, corpora, everything)})

@@ -16,6 +16,7 @@ LOUDNESS_POWER = 0.6
 
 _VISITS = 1600
 """The search offers this many flips to a row, but at least two sweeps and at most four."""
+_Visit = tuple[Array, Array, Array, Array]
 
 
 def encoder(model: Model, importance: np.ndarray | None) -> Callable[[np.ndarray], np.ndarray]:
@@ -58,7 +59,7 @@ def search(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
         # A negative magnitude, or the NaN of an all-off state, is never an improvement.
         return jnp.where(rebuilt > 0, over * rebuilt + under / rebuilt, 1e6).sum(-1)
 
-    def visit(state: tuple[Array, ...], following: tuple[Array, Array]) -> tuple[tuple[Array, ...], Array]:
+    def visit(state: _Visit, following: tuple[Array, Array]) -> tuple[_Visit, Array]:
         # A unit is fetched one visit ahead, because XLA does not vectorise a cost that does the fetching.
         natural, best, column, on = state
         step = 1 - 2 * on
