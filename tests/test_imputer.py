@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from conftest import SAMPLE
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer
 
-from gammabm import GammaRBM, GaussianRBM, load
+from gammabm import AudioModel, GammaRBM, GaussianRBM, InputError, load
 from gammabm.models import correlation
 
 
@@ -69,6 +70,8 @@ def test_few_rows_or_few_updates_do_no_harm():
         filled, low, high = rbm.impute(gaps, interval=0.5)
         assert log_error(filled, test) < 1.1 * log_error(gaussian_fill(train, gaps), test)
         assert (low <= filled).all() and (filled <= high).all()
+    wild = rbm.impute(gaps * np.r_[1e12, np.ones(29)])[:, 1:]
+    assert (wild < 1e4 * train.max(0)[1:]).all()
 
 
 def test_a_table_too_wide_for_a_covariance_is_imputed_by_sampling(monkeypatch):
@@ -77,3 +80,17 @@ def test_a_table_too_wide_for_a_covariance_is_imputed_by_sampling(monkeypatch):
     rbm, gaps = GammaRBM(32, recipe="generative").fit(train), with_gaps(test)
     assert rbm.model_.network.correlation is None
     assert log_error(rbm.impute(gaps), test) < log_error(np.where(np.isnan(gaps), train.mean(0), gaps), test)
+
+
+def test_a_later_stage_leaves_it_whole(tmp_path):
+    model = AudioModel.train(SAMPLE[:1], recipe="generative", binary=True, n_components=8, n_iter=1)
+    model.save(tmp_path / "model.safetensors")
+    assert load(tmp_path / "model.safetensors").model.network.params.keys() == model.model.network.params.keys()
+
+
+def test_it_is_left_out_or_refused_where_it_cannot_work():
+    table = bent(200, 0)
+    assert not GammaRBM(8, recipe="generative", biases="bd", n_iter=1).fit(table).model_.schedule.imputer
+    for options in {"recipe": "paper"}, {"finetune": True}, {"balanced": True}:
+        with pytest.raises(InputError, match="imputer"):
+            GammaRBM(8, imputer=True, **options).fit(table)

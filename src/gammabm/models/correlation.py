@@ -9,6 +9,8 @@ from jax.scipy.sparse.linalg import cg
 
 MAX_COLUMNS = 2048
 """Its cost grows with the square of the columns."""
+_MOST_DEVIATIONS = 10
+"""A wild value in one column, such as a slip of the decimal point, must not drive the others to infinity."""
 
 
 @jax.tree_util.register_dataclass
@@ -36,8 +38,9 @@ class Correlation:
                 return lost * (x @ self.precision)
 
             found, _ = cg(precision, -precision(known), M=lambda x: lost * (x @ self.covariance), maxiter=n_steps)
-            return known + found
+            return known + found.clip(-reach, reach)
 
+        reach = _MOST_DEVIATIONS * self.covariance.diagonal() ** 0.5
         return self.centre + jax.vmap(solve)(~missing * (levels - self.centre), missing)
 
 

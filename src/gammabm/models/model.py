@@ -37,7 +37,8 @@ class Network:
         return replace(self, params=copy) if copy else self
 
     def with_copy(self, name: str) -> Params:
-        return self.params | {f"{name}.{key}": p for key, p in self.params.items()}
+        own = {key: p for key, p in self.params.items() if not key.startswith("imputer.")}
+        return self.params | {f"{name}.{key}": p for key, p in own.items()}
 
     def rbm(self) -> RBM:
         found = self.architecture

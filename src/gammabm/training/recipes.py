@@ -55,7 +55,7 @@ _KINDS_OF_OPTION = {
     **dict.fromkeys(("t", "s", "prior_weight"), ("gamma-balanced",)),
     **dict.fromkeys(("depth", "enhanced"), ("ae", "vae")),
     **dict.fromkeys(("gibbs_steps", "persistent"), _RBMS),
-    "imputer": ("gamma", "gamma-balanced", "gauss-log", "gauss-amp"),
+    "imputer": ("gamma", "gauss-log", "gauss-amp"),
     "decoder_variance": ("vae",),
     "parametrisation": ("gamma", "gamma-gamma"),
     "finetune": ("gamma", "gamma-balanced", "gamma-gamma", "gauss-log"),
@@ -81,13 +81,17 @@ def resolve(chosen: Mapping[str, Any], also_known: tuple[str, ...] = ()) -> tupl
         if chosen.get("parametrisation") == "adaptive":
             raise InputError(f"option {variants[0]!r} needs parametrisation='paper'")
         values["parametrisation"] = "paper"
-    if kind == "gamma" and values.get("parametrisation") == "paper":
+    if kind == "gamma" and values.get("parametrisation") != "adaptive":
         values["normalisation"] = chosen.get("normalisation", "std")
+        if chosen.get("imputer"):
+            raise InputError("option 'imputer' needs parametrisation='adaptive'")
+        values["imputer"] = False  # its training diverges with these weights
     structure, schedule = _split(values)
     if schedule.binary and schedule.finetune:
         raise InputError("binary and finetune exclude each other: fine-tuned codes do not binarise")
-    if schedule.finetune and recipe == "generative":
-        raise InputError("finetune and the generative recipe exclude each other: a fine-tuned model is no density")
+    if schedule.finetune and (recipe == "generative" or schedule.imputer):
+        other = "the generative recipe" if recipe == "generative" else "imputer"
+        raise InputError(f"finetune and {other} exclude each other: a fine-tuned model is no density")
     if kind == "bernoulli" and structure.normalisation != "max":
         raise InputError(f"normalisation={structure.normalisation!r} is not possible for binary units")
     if kind == "gamma-balanced":
