@@ -47,7 +47,7 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return self
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
-        """One pass over X. The first call fixes the scale of each column."""
+        """One pass over X. The first call fixes the scale of each column, and an imputer's covariance."""
         first = not self.__sklearn_is_fitted__()
         x = tables.checked(self, X, reset=first).astype(np.float32)
         if first or self._online is None:
