@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint browser-test
+.PHONY: demo test lint browser-test torch-test
 
 demo: .venv/base
 	$(BIN)/gammabm demo -o gammabm-demo --force
@@ -20,6 +20,10 @@ lint: .venv/dev
 browser-test: .venv/dev
 	$(BIN)/pip install -q playwright
 	$(BIN)/pytest -q -m browser tests/test_listening.py
+
+torch-test: .venv/dev
+	$(BIN)/pip install -q torch==2.13.0 'setuptools<81'
+	$(BIN)/pytest -q -m torch
 
 .venv/base: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -9,11 +9,13 @@ from matplotlib.figure import Figure
 
 from benchmarks.common import gammabm, main, paths, pesq, pesq_of, table
 from gammabm import AudioModel
-from gammabm.audio import corpus, files, plots, training
-from gammabm.audio.evaluation import Trial
-from gammabm.audio.front_end import FrontEnd
-from gammabm.audio.metrics import Scores
-from gammabm.audio.resynthesis import through_rows
+from gammabm.audio import files
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.evaluation import plots
+from gammabm.audio.evaluation.metrics import Scores
+from gammabm.audio.evaluation.trials import Trial
+from gammabm.audio.tasks import corpus, training
+from gammabm.audio.tasks.reconstruction import through_rows
 from gammabm.inference import binary_codes
 from gammabm.paper.baselines import LogPCA
 from gammabm.training.rows import ArrayRows

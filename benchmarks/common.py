@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from gammabm.audio import inputs
+from gammabm.audio.io import inputs
 from gammabm.cli.app import app
 
 
@@ -42,13 +42,14 @@ def gammabm(*arguments: object) -> None:
 
 
 def pesq(trials: Iterable) -> float:
-    from gammabm.audio import evaluation
+    from gammabm.audio.evaluation import trials as evaluation
 
     return evaluation.evaluate(trials, ["pesq_wb"]).means["pesq_wb"]
 
 
 def pesq_of(change: Callable, front_end: object, folder: Path) -> float:
-    from gammabm.audio import evaluation, training
+    from gammabm.audio.evaluation import trials as evaluation
+    from gammabm.audio.tasks import training
 
     return pesq(evaluation.trials(paths(folder), front_end, change, training.stop))
 

@@ -17,13 +17,17 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import main, paths, pesq, table
 from gammabm import AudioModel, Autoencoder, GammaRBM, GaussianRBM
-from gammabm.audio import corpus, files, training
-from gammabm.audio.evaluation import Trial
-from gammabm.audio.front_end import FrontEnd
-from gammabm.audio.metrics import Scores
-from gammabm.audio.novelty import distance
-from gammabm.audio.sound import from_array, resample
-from gammabm.inference.imputation import impute
+from gammabm.audio import files
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.evaluation.metrics import Scores
+from gammabm.audio.evaluation.trials import Trial
+from gammabm.audio.io.sound import from_array, resample
+from gammabm.audio.tasks import corpus, training
+from gammabm.audio.tasks.novelty import distance
+from gammabm.inference.evidence import Evidence
+from gammabm.inference.posterior import Posterior
+from gammabm.models import random
+from gammabm.models.model import Model
 
 BANDS = {"Bins 64-128": slice(64, 129), "Bins 16-31": slice(16, 32)}
 
@@ -31,6 +35,10 @@ BANDS = {"Bins 64-128": slice(64, 129), "Bins 16-31": slice(16, 32)}
 def rows_of(folder: Path, front_end: FrontEnd) -> np.ndarray:
     with corpus.prepared(paths(folder), front_end, training.stop) as prepared:
         return prepared.rows.read(0, prepared.rows.shape[0])
+
+
+def impute(model: Model, x: np.ndarray, sweeps: int | None = None) -> np.ndarray:
+    return Posterior(model, Evidence(x), random.key(0)).estimate(sweeps)
 
 
 def mixture(rows: np.ndarray, n_components: int = 16) -> GaussianMixture:
@@ -70,7 +78,7 @@ def frames(data: Path) -> None:
             log_z = rbm.set_params(recipe="generative").fit(train).log_partition(n_steps=4000, n_chains=64)
             verdict = f"± {log_z.standard_error:.1f}" + (f" (not to be trusted: {log_z.doubt})" if log_z.doubt else "")
             yield name, *imputation_errors(rbm.impute, test), f"{rbm.score(test):.1f} {verdict}"
-            plain = replace(rbm.model_, network=replace(rbm.model_.network, correlation=None))
+            plain = replace(rbm.model_, network=rbm.model_.network.with_params(imputer=None))
             yield "The same without its imputer", *imputation_errors(partial(impute, plain, sweeps=300), test), ""
         logs = np.log(test, dtype=float)
         for name, gmm in ("GMM", mixture(train)), ("One Gaussian", mixture(train, 1)):
@@ -175,9 +183,9 @@ def digits(data: Path) -> None:
             "13 MFCCs of 24 bands": fft.dct(finer, norm="ortho")[:, :13],
         }
         levels = np.linalg.norm(np.exp(mel), axis=1)
-        sounding = np.flatnonzero(levels > levels.max() / 10**1.5)  # the same trimming for all, at 30 dB
+        non_silent = np.flatnonzero(levels > levels.max() / 10**1.5)  # the same trimming for all, at 30 dB
         for name, values in ways.items():
-            segments = np.array_split(values[sounding[0] : max(sounding[-1] + 1, sounding[0] + 4)], 4)
+            segments = np.array_split(values[non_silent[0] : max(non_silent[-1] + 1, non_silent[0] + 4)], 4)
             features.setdefault(name, []).append(np.concatenate([segment.mean(0) for segment in segments]))
     labels, speakers = np.array([path.stem.split("_")[:2] for path in recordings]).T
     classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))

@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarks.common import table
-from gammabm.audio import plots
+from gammabm.audio.evaluation import plots
 from gammabm.paper import design, experiments, figures, report
 
 PLOTS = {"paper-sizes": ["Fig. 15", "Fig. 7"], "paper-networks": ["Fig. 10", "Fig. 12"]}

@@ -7,9 +7,11 @@ import numpy as np
 
 from benchmarks.common import main, paths, pesq, pesq_of, table
 from gammabm import AudioModel
-from gammabm.audio import evaluation, files, plots
-from gammabm.audio.evaluation import Trial
-from gammabm.audio.metrics import Scores
+from gammabm.audio import files
+from gammabm.audio.evaluation import plots
+from gammabm.audio.evaluation import trials as evaluation
+from gammabm.audio.evaluation.metrics import Scores
+from gammabm.audio.evaluation.trials import Trial
 from gammabm.audio.model import DATA
 from gammabm.paper.baselines import world
 

@@ -12,9 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from benchmarks.common import main, paths, pesq_of, process, seconds, table
 from benchmarks.contenders import CONTENDERS
 from gammabm import AudioModel, GammaRBM
-from gammabm.audio import corpus, files, training
-from gammabm.audio.front_end import FrontEnd
-from gammabm.audio.sound import Sound
+from gammabm.audio import files
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.io import writing
+from gammabm.audio.io.sound import Sound
+from gammabm.audio.tasks import corpus, training
 
 # (rows, bins, hidden units)
 HEADLINE = (51_200, 129, 800)
@@ -71,7 +73,7 @@ def command(*arguments: object, repeats: int = 1) -> tuple[float, float]:
 
 def long_file(data: Path, path: Path, minutes: int) -> Path:
     minute = np.concatenate([files.read(p)[0] for p in paths(data / "arctic/train")[:30]], 1)[:, :960_000]
-    files.write(path, Sound(16_000, 1, [minute] * minutes))
+    writing.write(path, Sound(16_000, 1, [minute] * minutes))
     return path
 
 

@@ -15,8 +15,9 @@ import pytest
 
 from gammabm import AudioModel
 from gammabm.audio import files
+from gammabm.audio.io import writing
+from gammabm.audio.io.sound import Sound
 from gammabm.audio.model import DATA
-from gammabm.audio.sound import Sound
 from gammabm.cli.app import main
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -27,7 +28,7 @@ SAMPLE = sorted((DATA / "sample").glob("*.flac"))
 
 def write_wav(path, samples, rate=16_000):
     samples = np.atleast_2d(samples).astype(np.float32)
-    files.write(path, Sound(rate, len(samples), [samples]))
+    writing.write(path, Sound(rate, len(samples), [samples]))
     return path
 
 

@@ -6,8 +6,9 @@ from safetensors.numpy import load_file
 from scipy import signal
 
 from gammabm import AudioModel, InputError, load
-from gammabm.audio import coding, sound
-from gammabm.audio.sound import resample
+from gammabm.audio.io import sound
+from gammabm.audio.io.sound import resample
+from gammabm.audio.tasks import codes as coding
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +24,12 @@ def generative():
 def band(samples, rate, low, high):
     spectrum = np.fft.rfft(samples * signal.get_window(("tukey", 0.2), samples.shape[-1]))
     return spectrum[..., slice(*np.searchsorted(np.fft.rfftfreq(samples.shape[-1], 1 / rate), [low, high]))]
+
+
+def follows(truth, estimate, low, high):
+    """The correlation over time of the decibels in one band. Noise that ignores the speech gives about 0."""
+    hertz, _, power = signal.spectrogram(np.array([truth, estimate]), 16_000, "hann", 256)
+    return np.corrcoef(np.log(power[:, (hertz > low) & (hertz < high)].sum(1)))[0, 1]
 
 
 def test_a_trained_model_reconstructs_unseen_speech(model, speech):
@@ -132,7 +139,7 @@ def test_restore_fills_a_notch_from_the_rest_and_touches_nothing_else(generative
     notched = np.fft.irfft(spectrum * ((hertz < 2000) | (hertz > 3000)))
     out, rate = generative.restore(notched, 16_000, missing=(2000, 3000), level_db=0)
     energy = [np.linalg.norm(band(x, rate, 2200, 2800)) for x in (speech, out)]
-    assert 0.15 < energy[1] / energy[0] < 2
+    assert 0.15 < energy[1] / energy[0] < 2 and follows(speech, out, 2200, 2800) > 0.8
     for edges in (0, 1700), (3300, 8000):
         kept = band(notched, rate, *edges)
         assert np.linalg.norm(band(out, rate, *edges) - kept) < 0.01 * np.linalg.norm(kept)
@@ -145,7 +152,8 @@ def test_restore_widens_telephone_speech(generative, speech):
     narrow = resample(speech[None], 16_000, 8000)[0]
     out, rate = generative.restore(narrow, 8000, missing=(3600, 8000), level_db=0)
     assert (rate, len(out)) == (16_000, len(speech))
-    assert np.linalg.norm(band(out, rate, 4200, 7000)) > 0.05 * np.linalg.norm(band(speech, rate, 4200, 7000))
+    assert 0.1 < np.linalg.norm(band(out, rate, 4200, 6000)) / np.linalg.norm(band(speech, rate, 4200, 6000)) < 3
+    assert follows(speech, out, 4200, 6000) > 0.7
 
 
 def test_scores_rank_speech_as_more_usual_than_damage(generative, speech):
@@ -160,3 +168,14 @@ def test_samples_are_seeded_and_have_the_tilt_of_speech(generative):
     first, again, other = (generative.sample(0.5, random_state=seed) for seed in (1, 1, 2))
     np.testing.assert_array_equal(first, again)
     assert first.shape == (8000,) and snr(first, other) < 3 and 0.005 < first.std() < 0.2
+    unseeded = [generative.sample(0.5) for _ in range(2)]
+    assert snr(*unseeded) < 3
+    hertz, power = signal.welch(np.array([generative.sample(0.5, random_state=seed) for seed in range(6)]), 16_000)
+    assert power[:, hertz < 1000].mean() > 10 * power[:, hertz > 4000].mean()
+
+
+def test_arguments_of_the_wrong_type_are_input_errors(model, speech):
+    for call in AudioModel.train, model.evaluate, model.decode, lambda x: AudioModel.train([x]), load, model.save:
+        for wrong in speech, None, 3:
+            with pytest.raises(InputError):
+                call(wrong)

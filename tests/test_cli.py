@@ -10,8 +10,9 @@ import pytest
 from conftest import SAMPLE, snr, write_wav
 
 from gammabm import AudioModel, load
-from gammabm.audio import files, metrics
-from gammabm.audio.sound import resample
+from gammabm.audio import files
+from gammabm.audio.evaluation import metrics
+from gammabm.audio.io.sound import resample
 
 SMALL = ("--hidden", 96, "--epochs", 10)
 
@@ -31,7 +32,7 @@ def test_config_reaches_model_training_and_front_end_options(run, wav, tmp_path)
     )
     run("train", wav, "-o", tmp_path / "m.safetensors", "--config", config, "--hidden", 8, "--epochs", 1)
     model = load(tmp_path / "m.safetensors")
-    assert (model.model.structure.biases, model.model.schedule.batch_size, model.model.schedule.n_iter) == ("bc", 7, 1)
+    assert (model.model.architecture.biases, model.model.config.batch_size, model.model.config.n_iter) == ("bc", 7, 1)
     assert model.model.n_columns == 60 and model.reconstruct(np.ones(99), 16_000).shape == (99,)
 
 

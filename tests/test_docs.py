@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from conftest import SAMPLE
 
-from gammabm.audio.front_end import FrontEnd
-from gammabm.models.settings import Schedule, Structure
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.training import recipes
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,5 +46,5 @@ def test_links_lead_somewhere(page):
 
 def test_every_option_is_in_the_reference():
     reference = (ROOT / "docs/commands.md").read_text()
-    names = {*Structure.__struct_fields__, *Schedule.__struct_fields__, *FrontEnd.__struct_fields__} - {"recipe"}
+    names = {*recipes.known_options(), *FrontEnd.names()} - {"recipe"}
     assert not [name for name in names if f"`{name}`" not in reference]

@@ -124,8 +124,11 @@ def test_arrays_as_users_pass_them():
         rbm.transform(table.T)
 
 
+@pytest.mark.torch
 def test_torch_tensors():
-    table = pytest.importorskip("torch").tensor(WINE.to_numpy(), requires_grad=True)
+    import torch
+
+    table = torch.tensor(WINE.to_numpy(), requires_grad=True)
     rbm = GammaRBM(16, n_iter=2).fit(table)
     np.testing.assert_array_equal(rbm.transform(table), rbm.transform(WINE.to_numpy()))
 

@@ -8,8 +8,9 @@ import pytest
 from conftest import snr, write_wav
 
 from gammabm import InputError
-from gammabm.audio import files, inputs
-from gammabm.audio.sound import resample
+from gammabm.audio import files
+from gammabm.audio.io import inputs
+from gammabm.audio.io.sound import resample
 
 
 def encode(path, samples, codec, container=None, **options):

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 from conftest import SAMPLE
@@ -6,7 +7,8 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer
 
 from gammabm import AudioModel, GammaRBM, GaussianRBM, InputError, load
-from gammabm.models import correlation
+from gammabm.models.gaussian import MultivariateGaussian
+from gammabm.training import recipes
 
 
 def conditional_mean(mean, covariance, row):
@@ -41,13 +43,13 @@ def with_gaps(table):
 @given(st.integers(0, 2**32 - 1), st.floats(0, 1))
 def test_the_gaussian_guess_is_the_exact_conditional_mean(seed, share):
     rng = np.random.default_rng(seed)
-    levels = (rng.normal(size=(300, 12)) @ rng.normal(size=(12, 12)) / 3 + 1).astype("f")
-    fitted, missing = correlation.fit_correlation(levels), rng.random((8, 12)) < share
+    z = (rng.normal(size=(300, 12)) @ rng.normal(size=(12, 12)) / 3 + 1).astype("f")
+    fitted, missing = MultivariateGaussian.fit(z), rng.random((8, 12)) < share
     exact = [
-        conditional_mean(*(np.asarray(a, float) for a in (fitted.centre, fitted.covariance)), row)
-        for row in np.where(missing, np.nan, levels[:8].astype(float))
+        conditional_mean(*(np.asarray(a, float) for a in (fitted.mean, fitted.covariance)), row)
+        for row in np.where(missing, np.nan, z[:8].astype(float))
     ]
-    np.testing.assert_allclose(fitted.conditional(levels[:8], missing, 12), exact, atol=0.01)
+    np.testing.assert_allclose(fitted.conditional_mean(z[:8], missing, 12), exact, atol=0.01)
 
 
 @pytest.mark.parametrize("estimator", [GammaRBM(32), GaussianRBM(32, log=True)], ids=repr)
@@ -67,30 +69,35 @@ def test_few_rows_or_few_updates_do_no_harm():
     gaps = with_gaps(test)
     for n_iter in 1, None:
         rbm = GammaRBM(32, recipe="generative", n_iter=n_iter).fit(train)
-        filled, low, high = rbm.impute(gaps, interval=0.5)
+        filled = rbm.impute(gaps)
         assert log_error(filled, test) < 1.1 * log_error(gaussian_fill(train, gaps), test)
-        assert (low <= filled).all() and (filled <= high).all()
     wild = rbm.impute(gaps * np.r_[1e12, np.ones(29)])[:, 1:]
     assert (wild < 1e4 * train.max(0)[1:]).all()
 
 
 def test_a_table_too_wide_for_a_covariance_is_imputed_by_sampling(monkeypatch):
-    monkeypatch.setattr(correlation, "MAX_COLUMNS", 9)
+    monkeypatch.setattr(recipes, "MAX_COVARIANCE_COLUMNS", 9)
     train, test = bent(3000, 0), bent(50, 1)
     rbm, gaps = GammaRBM(32, recipe="generative").fit(train), with_gaps(test)
-    assert rbm.model_.network.correlation is None
+    assert rbm.model_.network.params.imputer is None
     assert log_error(rbm.impute(gaps), test) < log_error(np.where(np.isnan(gaps), train.mean(0), gaps), test)
 
 
 def test_a_later_stage_leaves_it_whole(tmp_path):
-    model = AudioModel.train(SAMPLE[:1], recipe="generative", binary=True, n_components=8, n_iter=1)
-    model.save(tmp_path / "model.safetensors")
-    assert load(tmp_path / "model.safetensors").model.network.params.keys() == model.model.network.params.keys()
+    options = {"recipe": "generative", "n_components": 8, "n_iter": 1}
+    AudioModel.train(SAMPLE[:1], binary=True, **options).save(tmp_path / "model.safetensors")
+    refitted, plain = (
+        m.model.network.params for m in (load(tmp_path / "model.safetensors"), AudioModel.train(SAMPLE[:1], **options))
+    )
+    jax.tree.map(np.testing.assert_array_equal, (refitted.imputer, refitted.main), (plain.imputer, plain.main))
+    assert not np.allclose(refitted.binary_decoder["weights"], plain.main["weights"])
 
 
 def test_it_is_left_out_or_refused_where_it_cannot_work():
     table = bent(200, 0)
-    assert not GammaRBM(8, recipe="generative", biases="bd", n_iter=1).fit(table).model_.schedule.imputer
+    assert not GammaRBM(8, recipe="generative", biases="bd", n_iter=1).fit(table).model_.config.imputer
     for options in {"recipe": "paper"}, {"finetune": True}, {"balanced": True}:
         with pytest.raises(InputError, match="imputer"):
             GammaRBM(8, imputer=True, **options).fit(table)
+    with pytest.raises(InputError, match="'imputer' is for at most 2,048 columns"):
+        GammaRBM(8, imputer=True).fit(np.ones((3, 2049)))

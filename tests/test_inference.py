@@ -53,8 +53,9 @@ def test_density_integrates_to_one_in_the_users_units_and_is_near_the_truth(name
 
 def test_gamma_gamma_density_integrates_to_one():
     rbm = GammaGammaRBM(1, n_iter=10).fit(TRAIN[:, :1])
+    rbm.log_partition(n_chains=4096)
     values = np.exp(np.linspace(-19.5, 40, 6000))
-    assert np.exp(rbm.score_samples(values[:, None])) @ values * (59.5 / 5999) == pytest.approx(1, abs=0.2)
+    assert np.exp(rbm.score_samples(values[:, None])) @ values * (59.5 / 5999) == pytest.approx(1, abs=0.03)
 
 
 def test_bernoulli_probabilities_sum_to_one():

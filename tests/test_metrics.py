@@ -3,8 +3,9 @@ import pytest
 from conftest import write_wav
 from pystoi import stoi
 
-from gammabm.audio import evaluation, metrics
-from gammabm.audio.front_end import FrontEnd
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.evaluation import metrics
+from gammabm.audio.evaluation import trials as evaluation
 
 needs_pesq = pytest.mark.skipif(not metrics.has_pesq(), reason="the pesq extra is not installed")
 

@@ -6,7 +6,7 @@ from conftest import SAMPLE, write_wav
 from pystoi import stoi
 from sklearn.decomposition import PCA
 
-from gammabm.audio import metrics
+from gammabm.audio.evaluation import metrics
 from gammabm.paper import baselines, claims, design, experiments, lab
 from gammabm.paper.lab import Spec
 from gammabm.training.rows import ArrayRows
@@ -69,6 +69,6 @@ def test_reproduce_shares_runs_and_goes_on_from_them(run, speech, tmp_path, monk
     assert heard["mos"] is None and heard["paper"]["mos"] == 4.332 and bool(heard["pesq_wb"]) == metrics.has_pesq()
     page = (tmp_path / "out/report.html").read_text()
     assert "No listening test was run" in page and "Reduced run" in page and page.count("data:image") == 5
-    monkeypatch.setattr(lab, "Run", None)  # training again would now fail
+    monkeypatch.setattr(lab, "prepare", None)  # training again would now fail
     run(*command, "--force")
     assert json.loads((tmp_path / "out/results.json").read_text()) == results

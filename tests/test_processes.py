@@ -15,13 +15,13 @@ from gammabm.storage.models import fingerprint
 
 # The command line, with a checkpoint after every block, and each host's result on stdout.
 PROGRAM = """
-from gammabm.audio import training
+from gammabm.audio.tasks import training
 from gammabm.cli.app import main
 from gammabm.storage import checkpoints, models
 checkpoints.INTERVAL_SECONDS, train = 0, training.train
 def watched(*arguments):
     result = train(*arguments)
-    print("weights", models.fingerprint(result[0]), flush=True)
+    print("weights", models.fingerprint(result.model), flush=True)
     return result
 training.train = watched
 main()

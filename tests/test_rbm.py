@@ -10,12 +10,13 @@ import pytest
 from jax.nn import sigmoid, softplus
 from scipy import special, stats
 
-from gammabm.models import noise
-from gammabm.models.architectures import architecture
+from gammabm.inference import gibbs
+from gammabm.models import random
 from gammabm.models.architectures.balanced import beta_prior
-from gammabm.models.model import Network
-from gammabm.models.settings import Structure
+from gammabm.models.network import Network, Parameters
+from gammabm.models.transforms import Composed
 from gammabm.models.units import NonzeroBernoulli
+from gammabm.training import recipes
 from gammabm.training.contrastive import Contrastive
 
 D, H = 2, 3
@@ -24,19 +25,20 @@ LINKS = {"softplus": softplus, "exp": jnp.exp}
 pytestmark = pytest.mark.usefixtures("x64")
 
 
-def printed_energy(structure, p, v, h):
-    if structure.kind == "bernoulli":  # Eq. 4
+def printed_energy(model, p, v, h):
+    if model.kind == "bernoulli":  # Eq. 4
         return -v @ p["weights"] @ h - p["visible_bias"] @ v - p["hidden_bias"] @ h
-    if structure.kind == "gauss-amp":  # Eq. 8
+    if model.kind == "gauss-amp":  # Eq. 8
         quadratic = 0.5 * (v**2 / jnp.exp(p["log_variance"])).sum()
         return quadratic - v @ p["weights"] @ h - p["visible_bias"] @ v - p["hidden_bias"] @ h
-    w, u = -LINKS[structure.rate_link](p["weights"][0]), LINKS[structure.shape_link](p["weights"][1])
-    if structure.kind == "gamma-gamma":  # Eqs. 54-55 and 60
+    links = [LINKS[getattr(model, name, "softplus")] for name in ("rate_link", "shape_link")]
+    w, u = -links[0](p["weights"][0]), links[1](p["weights"][1])
+    if model.kind == "gamma-gamma":  # Eqs. 54-55 and 60
         return -v @ w @ h - jnp.log(v / 1e-10) @ u @ jnp.log(h / 1e-10) + jnp.log(v).sum() + jnp.log(h).sum()
     linear, log = (1 - sigmoid(p["balance"]), sigmoid(p["balance"])) if "balance" in p else (1, 1)  # Eq. 42
-    off = ("b" in structure.biases) - structure.epsilon  # Eq. 24, or Eq. 21 without b
+    off = ("b" in model.biases) - model.epsilon  # Eq. 24, or Eq. 21 without b
     c, d = (p.get(name, jnp.zeros(H)) for name in "cd")
-    coupling = (linear * v) @ w @ (jnp.exp(h) - off) + (log * jnp.log(v)) @ (u @ h - 1 + structure.epsilon)
+    coupling = (linear * v) @ w @ (jnp.exp(h) - off) + (log * jnp.log(v)) @ (u @ h - 1 + model.epsilon)
     return -coupling - c @ (jnp.exp(h) - 1) - d @ h
 
 
@@ -56,7 +58,7 @@ BINARY_HIDDEN = [case for case in PRINTED + ADAPTIVE if case.get("kind") != "gam
 
 def build(options, n_hidden=H, n_visible=D):
     rng = np.random.default_rng(0)
-    model = architecture(Structure(n_components=n_hidden, **options))
+    model = recipes.resolve({"recipe": "paper", "n_components": n_hidden} | options)[0]
     rows = rng.gamma(3, 0.4, (5, n_visible))
     rows = (rows > 1).astype(float) if options.get("kind") == "bernoulli" else rows
     start = model.initialise(rng, rows)
@@ -72,7 +74,7 @@ def hidden_states(rbm):
 def test_energy_is_the_printed_one(options):
     model, params, rbm, rows = build(options)
     h = STATES[5] + (0 if model.binary_hidden else 0.3)
-    expected = jax.vmap(lambda v: printed_energy(model.structure, params, v, h))(rows)
+    expected = jax.vmap(lambda v: printed_energy(model, params, v, h))(rows)
     np.testing.assert_allclose(rbm.energy(rbm.visible.statistics(rows), rbm.hidden.statistics(h)), expected, 1e-9)
 
 
@@ -110,21 +112,22 @@ def test_gamma_hidden_units_against_quadrature():
 @pytest.mark.parametrize("options", PRINTED[:3] + PRINTED[-3:] + ADAPTIVE, ids=str)
 def test_contrastive_gradient_against_autodiff_of_the_free_energy(options):
     model, params, rbm, rows = build(options)
-    objective, data = Contrastive(model, 2, persistent=True), rbm.visible.statistics(rows)
-    gradient, fantasy = jax.jit(objective.gradient)(Network(model.structure, params, None), data, rows, noise.key(0))
+    objective, data = Contrastive(2, persistent=True), rbm.visible.statistics(rows)
+    network = Network(model, Parameters(params), Composed(()), None)
+    gradient, _, negative = jax.jit(objective.gradient)(network, data, rows, random.key(0))
 
     def loss(params):
         rbm = model.rbm(params)
         if not model.binary_hidden:  # here the floor is out of reach, so the normaliser is the plain gamma's
-            return plain_free_energy(rbm, data) - plain_free_energy(rbm, fantasy)
-        return (rbm.free_energy(data) - rbm.free_energy(fantasy)).mean() - model.log_prior(params)
+            return plain_free_energy(rbm, data) - plain_free_energy(rbm, negative)
+        return (rbm.free_energy(data) - rbm.free_energy(negative)).mean() - model.log_prior(params)
 
     def plain_free_energy(rbm, v):
         minus_rate, shape = jnp.split(rbm.hidden_natural(v), 2, -1)
         return -(jax.scipy.special.gammaln(shape) - shape * jnp.log(-minus_rate * 1e-10)).sum(-1).mean()
 
     for name, expected in jax.jit(jax.grad(loss))(params).items():
-        np.testing.assert_allclose(gradient[name], expected, rtol=1e-6, atol=1e-8)
+        np.testing.assert_allclose(gradient.main[name], expected, rtol=1e-6, atol=1e-8)
 
 
 @pytest.mark.parametrize("link, slope", [("exp", np.exp), ("softplus", special.expit)])
@@ -144,9 +147,11 @@ def test_gibbs_sampling_reaches_the_exact_distribution(options):
     _, _, rbm, rows = build(options)
     states = hidden_states(rbm)
     start = rbm.hidden_natural(rbm.visible.statistics(jnp.tile(rows[0], (10_000, 1))))
-    natural = jax.lax.fori_loop(0, 60, lambda i, a: rbm.gibbs(noise.fold(noise.key(0), i), a)[1], start)
+    h = jax.lax.fori_loop(
+        0, 60, lambda i, h: gibbs.sweep(rbm, random.key(0), i, h).h, gibbs.start(rbm, random.key(0), start)
+    )
     expected = special.softmax(-rbm.hidden_free_energy(states)) @ states
-    np.testing.assert_allclose(rbm.hidden.mean(natural).mean(0), expected, atol=0.02)
+    np.testing.assert_allclose(h.mean(0), expected, atol=0.02)
 
 
 def test_literal_decoder_is_higher_on_soft_codes_and_equal_on_binary_ones():

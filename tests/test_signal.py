@@ -9,9 +9,11 @@ from pystoi import stoi
 from scipy import signal
 
 from gammabm import InputError
-from gammabm.audio import corpus, files, front_end, phase, training
-from gammabm.audio.front_end import FrontEnd
-from gammabm.audio.stft import Stft
+from gammabm.audio import files
+from gammabm.audio.dsp import front_end, phase
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.dsp.stft import Stft
+from gammabm.audio.tasks import corpus, training
 
 
 @given(st.integers(4, 300), st.floats(0.02, 0.5), st.integers(1, 1500), st.sampled_from(["blackman", "hann"]))

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 from gammabm import InputError, load
 from gammabm.storage import atomic, container
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parent / "fixtures/format-1"
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**70), 2**70) | st.floats() | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
@@ -28,24 +28,10 @@ def use(model_path, codes_path):
     return load(model_path).decode(load(codes_path))
 
 
-def test_files_of_format_1_open_to_the_same_numbers():
-    model, codes = load(FIXTURES / "model-v1.safetensors"), load(FIXTURES / "codes-v1.safetensors")
-    expected = json.loads((FIXTURES / "expected-v1.json").read_text())
-    np.testing.assert_allclose(model.decode(codes), expected["decoded"], atol=1e-5)
-    np.testing.assert_allclose(model.encode(expected["input"], 8000).codes, codes.codes, atol=1e-4)
-
-
-def test_a_generative_model_of_format_2_opens_to_the_same_numbers():
-    rbm, expected = load(FIXTURES / "table-v2.safetensors"), json.loads((FIXTURES / "expected-v2.json").read_text())
-    np.testing.assert_allclose(rbm.score_samples(expected["input"]), expected["log_density"], atol=1e-3)
-    gaps = np.where(np.arange(12) % 3, expected["input"], np.nan)
-    np.testing.assert_allclose(rbm.impute(gaps)[:, ::3], expected["filled"], rtol=1e-3)
-
-
 @settings(max_examples=150)
 @given(st.sampled_from(["model", "codes"]), st.data(), JSON, st.booleans())
 def test_damaged_metadata_is_refused_or_harmless(tmp_path_factory, which, data, value, checksum_too):
-    paths = {name: FIXTURES / f"{name}-v1.safetensors" for name in ("model", "codes")}
+    paths = {name: FIXTURES / f"{name}.safetensors" for name in ("model", "codes")}
     header, tensors = parts(paths[which])
     group = data.draw(st.sampled_from([header, *(v for v in header.values() if isinstance(v, dict))]))
     name = data.draw(st.sampled_from(sorted(group)))
@@ -63,7 +49,7 @@ def test_damaged_metadata_is_refused_or_harmless(tmp_path_factory, which, data, 
 
 @given(st.sampled_from(["model", "codes"]), st.floats(0, 1, exclude_max=True), st.booleans())
 def test_a_flipped_bit_or_a_cut_is_refused(tmp_path_factory, which, where, cut):
-    content = bytearray((FIXTURES / f"{which}-v1.safetensors").read_bytes())
+    content = bytearray((FIXTURES / f"{which}.safetensors").read_bytes())
     content[int(where * len(content))] ^= 0x10
     path = tmp_path_factory.getbasetemp() / "damaged.safetensors"
     path.write_bytes(content[: int(where * len(content))] if cut else content)
@@ -72,7 +58,7 @@ def test_a_flipped_bit_or_a_cut_is_refused(tmp_path_factory, which, where, cut):
 
 
 def test_foreign_and_newer_files_are_told_apart(tmp_path):
-    header, tensors = parts(FIXTURES / "model-v1.safetensors")
+    header, tensors = parts(FIXTURES / "model.safetensors")
     for metadata, cause in (
         (None, "not written by gammabm"),
         ({"gammabm": json.dumps(header | {"format_version": container.FORMAT_VERSION + 1})}, "newer"),

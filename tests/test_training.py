@@ -1,5 +1,7 @@
 import io
+from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,17 +9,17 @@ from hypothesis import strategies as st
 
 from gammabm import GammaRBM, GaussianRBM, InputError, TrainingError
 from gammabm.models.scaling import fit_scaling, summarise
-from gammabm.models.settings import Schedule
-from gammabm.training import recipes
+from gammabm.storage import checkpoints
+from gammabm.training import loop, recipes, stages
+from gammabm.training.plan import prepare
 from gammabm.training.rows import ArrayRows, FileRows, Shuffled
-from gammabm.training.run import Run
 
 RNG = np.random.default_rng(0)
 TABLE = (RNG.gamma(2, 1, (1200, 2)) @ RNG.gamma(1, 1, (2, 6)) * RNG.gamma(30, 1, (1200, 6))).astype(np.float32)
 
 
 def arrays(model):
-    return np.concatenate([np.ravel(p) for p in model.network.params.values()])
+    return np.concatenate([np.ravel(p) for p in jax.tree.leaves(model.network.params)])
 
 
 def test_the_seed_decides_the_model():
@@ -39,7 +41,7 @@ def test_every_row_comes_once_an_epoch_however_batches_fall(n_rows, batch, on_di
 @given(st.integers(1, 50), st.sampled_from(["positive", "log", "real"]))
 def test_scaling_from_blocks_is_that_of_the_whole(block, domain):
     table = TABLE[:100]
-    scaling = fit_scaling(summarise(np.split(table, range(block, 100, block)), domain), domain, "std")
+    scaling = fit_scaling(summarise(np.split(table, range(block, 100, block)), domain), domain, "std")[0]
     seen = np.log(table) if domain == "log" else table
     np.testing.assert_allclose(scaling.scale, seen.std(0), rtol=1e-5)
     np.testing.assert_allclose(scaling.offset, (domain != "positive") * seen.mean(0), rtol=1e-5)
@@ -47,8 +49,8 @@ def test_scaling_from_blocks_is_that_of_the_whole(block, domain):
 
 @pytest.mark.parametrize("how, statistic", [("std", np.std), ("mean", np.mean), ("max", np.max)])
 def test_normalisations_divide_by_their_statistic(how, statistic):
-    scaling = fit_scaling(summarise([TABLE], "positive"), "positive", how)
-    np.testing.assert_allclose(statistic(np.asarray(scaling.normalise(TABLE)), 0), 1, rtol=1e-4)
+    scaling = fit_scaling(summarise([TABLE], "positive"), "positive", how)[0]
+    np.testing.assert_allclose(statistic(np.asarray(scaling.forward(TABLE)), 0), 1, rtol=1e-4)
 
 
 def test_divergence_stops_with_advice():
@@ -56,13 +58,12 @@ def test_divergence_stops_with_advice():
         GammaRBM(16, learning_rate=1e3).fit(TABLE)
 
 
-def test_dead_hidden_units_stop_with_advice():
-    run = Run(ArrayRows(TABLE), *recipes.resolve({"n_components": 16, "learning_rate": 1e-6}))
-    leaves = run.snapshot()
-    leaves[list(run.model().network.params).index("hidden_bias")] = np.full(16, -1e3, np.float32)
-    run.restore(0, leaves)
+@pytest.mark.parametrize("n_rows", [100, 1200])
+def test_dead_hidden_units_stop_with_advice(n_rows):
+    plan = prepare(ArrayRows(TABLE[:n_rows]), *recipes.resolve({"n_components": 16, "learning_rate": 1e-6}))
+    dead = plan.network.with_params(main=plan.network.params.main | {"hidden_bias": np.full(16, -1e3, "f")})
     with pytest.raises(TrainingError, match=r"every hidden unit has died.*learning_rate"):
-        run.train()
+        loop.train(loop.begin(replace(plan, network=dead)))
 
 
 @pytest.mark.parametrize("table", [TABLE[:1], TABLE[:3], np.ones((2000, 6)), RNG.gamma(2, 1, (2000, 6))])
@@ -72,16 +73,19 @@ def test_tiny_constant_or_unstructured_data_is_no_error(table):
 
 
 @pytest.mark.parametrize("options", [{}, {"finetune": True}, {"persistent": True}], ids=str)
-def test_a_restored_run_ends_with_the_same_weights(options):
-    settings = recipes.resolve({"n_components": 16, "n_iter": 50} | options)
-    whole, resumed = Run(ArrayRows(TABLE), *settings), Run(ArrayRows(TABLE), *settings)
-    snapshots = [(position, whole.snapshot()) for position in whole]
-    resumed.restore(*snapshots[-2])
-    np.testing.assert_array_equal(arrays(resumed.train()), arrays(whole.finish()))
+def test_a_resumed_run_ends_with_the_same_weights(options, tmp_path):
+    plan = prepare(ArrayRows(TABLE), *recipes.resolve({"n_components": 16, "n_iter": 50} | options))
+    blocks = []
+    whole = loop.train(loop.begin(plan), [blocks.append])
+    assert blocks[-1].position == plan.n_steps and blocks[-1].diagnostics.learning_rate < 0.01
+    for progress in blocks[:-1]:
+        checkpoints.save(tmp_path / "checkpoint", progress)
+        resumed = loop.train(checkpoints.resume(tmp_path / "checkpoint", plan))
+        np.testing.assert_array_equal(arrays(resumed), arrays(whole))
 
 
 def test_default_length_suits_seconds_and_hours():
-    steps = {seconds: recipes.n_steps(Schedule(n_iter=None), 250 * seconds) for seconds in (20, 200, 72_000)}
+    steps = {seconds: stages.n_steps(*recipes.resolve({}), 250 * seconds) for seconds in (20, 200, 72_000)}
     assert steps[20] == 2000 < steps[200] < 5000
     assert 1 <= steps[72_000] * 100 / (250 * 72_000) < 1.1
 
@@ -96,6 +100,7 @@ def test_default_length_suits_seconds_and_hours():
         ({"depth": 2}, "'depth' is for the kinds ae, vae"),
         ({"binary": True, "finetune": True}, "exclude each other"),
         ({"kind": "gamma-balanced", "t": 0.001}, "no Beta prior"),
+        ({"parametrisation": "adaptive", "biases": "b"}, "'biases' needs parametrisation='paper'"),
         ({"kind": "ae", "recipe": "generative"}, "recipe 'generative' is for"),
     ],
 )

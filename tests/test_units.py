@@ -10,7 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
-from gammabm.models import noise
+from gammabm.models import random
 from gammabm.models.units import Bernoulli, Gamma, Gaussian, NonzeroBernoulli, TruncatedGamma
 from gammabm.models.units.gamma_sampler import log_quantile, sample_log_gamma
 
@@ -52,7 +52,7 @@ def enumerated(units, natural):
 
 
 def draws(units, natural):
-    return np.asarray(jax.jit(units.sample)(noise.key(1), jnp.tile(jnp.float32(natural), (N, 1))), float)
+    return np.asarray(jax.jit(units.sample)(random.key(1), jnp.tile(jnp.float32(natural), (N, 1))), float)
 
 
 @continuous
@@ -97,7 +97,7 @@ def test_binary_units_against_enumeration(units, natural):
 
 @pytest.mark.parametrize("shape", [0.01, 0.1, 0.5, 1, 3, 30, 1e3, 1e4])
 def test_log_gamma_sampler_against_scipy(shape):
-    logs = jax.jit(sample_log_gamma)(noise.key(2), jnp.full(400_000, float(shape), "float32"), 2.0)
+    logs = jax.jit(sample_log_gamma)(random.key(2), jnp.full(400_000, float(shape), "float32"), 2.0)
     assert np.isfinite(logs).all()
     assert stats.kstest(np.asarray(logs, float) + np.log(2), stats.loggamma(shape).cdf).pvalue > 1e-3
 
@@ -121,12 +121,12 @@ def test_truncated_mean_where_the_floor_matters_in_float32():
 
 
 def test_a_nan_parameter_gives_nan_and_no_hang():
-    assert np.isnan(jax.jit(Gamma().sample)(noise.key(0), jnp.array([-1, np.nan]))).all()
+    assert np.isnan(jax.jit(Gamma().sample)(random.key(0), jnp.array([-1, np.nan]))).all()
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(0, 2**31 - 2))
 def test_noise_is_uniform_and_streams_are_unrelated(seed, label):
-    first, second = (np.asarray(noise.uniform(noise.fold(noise.key(seed), label + i), (N,))) for i in (0, 1))
+    first, second = (np.asarray(random.uniform(random.fold_in(random.key(seed), label + i), (N,))) for i in (0, 1))
     assert first.min() > 0 and first.max() < 1
     assert stats.kstest(first, "uniform").pvalue > 1e-5
     for other in second, np.roll(first, 1), np.roll(second, 1):

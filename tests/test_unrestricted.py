@@ -36,13 +36,14 @@ def test_gibbs_samples_match_quadrature(truth, samples):
     assert samples.prod(1).mean() == pytest.approx(mass @ grid.prod(1), rel=0.03)
 
 
-def test_fit_recovers_the_parameters_in_any_units(truth, samples, tmp_path):
+def test_fit_recovers_the_parameters_in_any_units(truth, samples, run, tmp_path):
     units = np.array([1e-6, 1e3])
     fitted = GammaBoltzmannMachine(floor=units).fit(samples * units)
     np.testing.assert_allclose(fitted.couplings_, truth.couplings_, rtol=0.2)
     np.testing.assert_allclose(fitted.biases_, truth.biases_, rtol=0.2)
     fitted.save(tmp_path / "machine.safetensors")
     assert load(tmp_path / "machine.safetensors").score(samples * units) == fitted.score(samples * units)
+    assert "gamma" in run("info", tmp_path / "machine.safetensors").out
 
 
 def test_binary_machine_against_enumeration_and_its_own_samples():

@@ -2,28 +2,25 @@
 
 from typing import Any
 
-from gammabm.storage import container, machines, models
+from gammabm.errors import InputError
+from gammabm.storage import registry
 from gammabm.storage.atomic import PathLike
-from gammabm.storage.codes import Codes
+from gammabm.storage.machines import MachineFile
+from gammabm.storage.models import ModelFile
 
 
 def load(path: PathLike) -> Any:
-    """An `AudioModel`, a fitted estimator or `Codes`. Only a table model imports scikit-learn."""
-    file_type = container.type_of(path)
-    if file_type == "codes":
-        return Codes.load(path)
-    if file_type == "machine":
-        from gammabm.estimators.unrestricted import BoltzmannMachine, GammaBoltzmannMachine
+    """An `AudioModel`, a fitted estimator, `Codes` or a checkpoint. Only an estimator imports scikit-learn."""
+    stored = registry.read(path)
+    try:
+        if isinstance(stored, ModelFile) and stored.front_end is not None:
+            from gammabm.audio.model import AudioModel
 
-        machine = machines.load(path)
-        return (GammaBoltzmannMachine if len(machine.biases) == 2 else BoltzmannMachine).from_file(machine)
-    stored = models.load(path)
-    if stored.front_end is not None:
-        from gammabm.audio.model import AudioModel
+            return AudioModel.from_file(stored)
+        if isinstance(stored, ModelFile | MachineFile):
+            from gammabm.estimators.loading import from_file
 
-        return AudioModel.load(path)
-    from gammabm.estimators.autoencoder import Autoencoder
-    from gammabm.estimators.rbm import BernoulliRBM, GammaGammaRBM, GammaRBM, GaussianRBM
-
-    classes = GammaRBM, GammaGammaRBM, GaussianRBM, BernoulliRBM, Autoencoder
-    return next(cls for cls in classes if stored.model.structure.kind in cls.kinds).from_file(stored)
+            return from_file(stored)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return stored

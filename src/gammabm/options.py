@@ -1,16 +1,31 @@
 """Checking of option values, whether they come from a caller, a config file or a stored model."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from dataclasses import MISSING, dataclass, fields
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
 
 from gammabm.errors import InputError
 
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
-class Options(msgspec.Struct, frozen=True, kw_only=True):
-    """A group of immutable options. The annotations of a subclass state the values it allows."""
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """A group of immutable options. The annotations of a subclass state the values that it allows."""
+
+    @classmethod
+    def names(cls) -> tuple[str, ...]:
+        return tuple(field.name for field in fields(cls))
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.names()}
+
+    def changed(self) -> dict[str, Any]:
+        """The options that differ from their defaults. A release that adds an option leaves these as they were."""
+        return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) != field.default}
 
 
 T = TypeVar("T", bound=Options)
@@ -18,22 +33,27 @@ T = TypeVar("T", bound=Options)
 
 def parse(group: type[T], values: Mapping[str, Any]) -> T:
     """Build `group` from `values`, or raise an InputError that quotes the bad one."""
-    fields = {field.name: field for field in msgspec.structs.fields(group)}
-    checked = {}
-    for name, value in values.items():
-        if name not in fields:
-            raise InputError(f"unknown option {name!r}; known options: {', '.join(fields)}")
-        try:
-            plain = value.item() if isinstance(value, np.generic) else value
-            checked[name] = msgspec.convert(plain, fields[name].type)
-        except msgspec.ValidationError as error:
-            choices = getattr(fields[name].type, "__args__", ())
-            listed = choices and all(isinstance(choice, str) for choice in choices)
-            reason = f"choose from {', '.join(map(repr, choices))}" if listed else str(error)
-            raise InputError(f"{name}={value!r} is not allowed: {reason}") from None
-    if missing := [name for name, field in fields.items() if field.required and name not in checked]:
+    known = {field.name: field for field in fields(group)}
+    refuse_unknown(values, tuple(known))
+    if missing := [name for name, field in known.items() if field.default is MISSING and name not in values]:
         raise InputError(f"missing options: {', '.join(missing)}")
-    return group(**checked)
+    return group(**{name: convert(name, value, known[name].type) for name, value in values.items()})
+
+
+def convert(name: str, value: Any, allowed: Any) -> Any:
+    """`value` as the type `allowed`, or an InputError that names the option."""
+    try:
+        return msgspec.convert(value.item() if isinstance(value, np.generic) else value, allowed)
+    except msgspec.ValidationError as error:
+        choices = getattr(allowed, "__args__", ())
+        listed = choices and all(isinstance(choice, str) for choice in choices)
+        reason = f"choose from {', '.join(map(repr, choices))}" if listed else str(error)
+        raise InputError(f"{name}={value!r} is not allowed: {reason}") from None
+
+
+def refuse_unknown(values: Mapping[str, Any], known: tuple[str, ...]) -> None:
+    if unknown := sorted(values.keys() - known):
+        raise InputError(f"unknown option {unknown[0]!r}; known options: {', '.join(known)}")
 
 
 def given(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,25 +4,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gammabm import options
-from gammabm.audio import coding, evaluation, files, inputs, restoration, synthesis, training
-from gammabm.audio.corpus import OnError
-from gammabm.audio.evaluation import Evaluation
-from gammabm.audio.front_end import FrontEnd
-from gammabm.audio.novelty import Novelty, novelty
-from gammabm.audio.resynthesis import Change, resynthesise, through_rows
-from gammabm.audio.sound import Sound, from_array
-from gammabm.audio.training import OnProgress
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.evaluation import trials as evaluation
+from gammabm.audio.evaluation.trials import Evaluation
+from gammabm.audio.io import decoding, inputs, writing
+from gammabm.audio.io.sound import Sound, from_array
+from gammabm.audio.tasks import bands, synthesis, training
+from gammabm.audio.tasks import codes as coding
+from gammabm.audio.tasks.corpus import OnError
+from gammabm.audio.tasks.novelty import Novelty, novelty
+from gammabm.audio.tasks.reconstruction import SpectralTransform, resynthesise, through_rows
+from gammabm.audio.tasks.training import OnProgress
 from gammabm.errors import InputError
 from gammabm.inference import binary_codes
 from gammabm.models.model import Model
-from gammabm.storage import models
 from gammabm.storage.atomic import PathLike
 from gammabm.storage.codes import Codes
+from gammabm.storage.models import ModelFile
 
 DATA = Path(__file__).parent.parent / "data"
 PACKAGED = {"speech": DATA / "speech.safetensors", "generative": DATA / "speech-generative.safetensors"}
@@ -34,6 +36,8 @@ class AudioModel:
 
     model: Model
     front_end: FrontEnd
+    typical_energy: tuple[float, float] | None = None
+    """What `score` compares with: the mean and standard deviation of the free energy in training."""
 
     @classmethod
     def train(
@@ -52,7 +56,7 @@ class AudioModel:
         `on_error` is given the error of each unreadable file; the default raises it.
         """
         saved = None if checkpoint is None else Path(checkpoint)
-        return cls(*training.train(recordings, options, saved, resume, on_progress, on_error))
+        return cls.from_file(training.train(recordings, options, saved, resume, on_progress, on_error))
 
     @classmethod
     def packaged(cls, name: str = "speech") -> Self:
@@ -63,19 +67,23 @@ class AudioModel:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        stored = models.load(path)
+        stored = ModelFile.load(path)
         try:
-            if stored.front_end is None:
-                raise InputError("this model was trained on a table, so it has no audio front end")
-            front_end = options.parse(FrontEnd, stored.front_end)
-            if front_end.n_columns != stored.model.n_columns:
-                raise InputError("the file is damaged: its front end does not fit its model")
+            return cls.from_file(stored)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-        return cls(stored.model, front_end)
+
+    @classmethod
+    def from_file(cls, stored: ModelFile) -> Self:
+        if stored.front_end is None:
+            raise InputError("this model was trained on a table, so it has no audio front end")
+        front_end = options.parse(FrontEnd, stored.front_end)
+        if front_end.n_columns != stored.model.n_columns or stored.model.config.density != bool(stored.typical_energy):
+            raise InputError("the file is damaged: its front end does not fit its model")
+        return cls(stored.model, front_end, stored.typical_energy)
 
     def save(self, path: PathLike) -> None:
-        models.save(path, models.ModelFile(self.model, msgspec.structs.asdict(self.front_end)))
+        ModelFile(self.model, self.front_end.as_dict(), self.typical_energy).save(path)
 
     def reconstruct(self, waveform: ArrayLike, sr: int, *, binary: bool = False) -> np.ndarray:
         """Encode and decode the magnitudes, and resynthesise with the original phase. Same shape, float32."""
@@ -84,8 +92,10 @@ class AudioModel:
 
     def reconstruct_file(self, source: PathLike, target: PathLike, *, binary: bool = False) -> Sound:
         """`reconstruct` from file to WAV file, in constant memory."""
-        with files.opened(source) as sound:
-            files.write(files.other_than(source, target), resynthesise(sound, self.front_end, self.round_trip(binary)))
+        with decoding.opened(source) as sound:
+            writing.write(
+                writing.other_than(source, target), resynthesise(sound, self.front_end, self.round_trip(binary))
+            )
         return sound
 
     def encode(self, waveform: ArrayLike, sr: int, *, binary: bool = False, phase: bool = True) -> Codes:
@@ -93,7 +103,7 @@ class AudioModel:
         return coding.encode(self.model, self.front_end, from_array(waveform, sr), binary, phase)
 
     def encode_file(self, source: PathLike, *, binary: bool = False, phase: bool = True) -> Codes:
-        with files.opened(source) as sound:
+        with decoding.opened(source) as sound:
             return coding.encode(self.model, self.front_end, sound, binary, phase)
 
     def decode(self, codes: Codes) -> np.ndarray:
@@ -102,7 +112,7 @@ class AudioModel:
         return out[0] if len(out) == 1 else out
 
     def decode_to_file(self, codes: Codes, target: PathLike) -> None:
-        files.write(target, coding.decode(self.model, self.front_end, codes))
+        writing.write(target, coding.decode(self.model, self.front_end, codes))
 
     def evaluate(
         self, recordings: inputs.Inputs, *, binary: bool = False, on_error: OnError = training.stop
@@ -111,7 +121,7 @@ class AudioModel:
         return evaluation.evaluate(evaluation.trials(paths, self.front_end, self.round_trip(binary), on_error))
 
     def restore(
-        self, waveform: ArrayLike, sr: int, *, missing: tuple[float, float], level_db: float = restoration.LEVEL_DB
+        self, waveform: ArrayLike, sr: int, *, missing: tuple[float, float], level_db: float = bands.LEVEL_DB
     ) -> tuple[np.ndarray, int]:
         """Fill the band `missing`, in Hz. Returns the waveform and its rate, which rises if the band needs it."""
         sound = self._restored(from_array(waveform, sr), missing, level_db)
@@ -123,35 +133,40 @@ class AudioModel:
         target: PathLike,
         *,
         missing: tuple[float, float],
-        level_db: float = restoration.LEVEL_DB,
+        level_db: float = bands.LEVEL_DB,
     ) -> None:
-        with files.opened(source) as sound:
-            files.write(files.other_than(source, target), self._restored(sound, missing, level_db))
+        with decoding.opened(source) as sound:
+            writing.write(writing.other_than(source, target), self._restored(sound, missing, level_db))
 
     def score(self, waveform: ArrayLike, sr: int) -> Novelty:
         """How unusual the recording is, as a whole and frame by frame."""
-        return novelty(self.require_generative(), self.front_end, from_array(waveform, sr))
+        return self._novelty(from_array(waveform, sr))
 
     def score_file(self, source: PathLike) -> Novelty:
-        with files.opened(source) as sound:
-            return novelty(self.require_generative(), self.front_end, sound)
+        with decoding.opened(source) as sound:
+            return self._novelty(sound)
 
-    def sample(self, seconds: float = 3.0, *, random_state: int = 0) -> np.ndarray:
-        """A waveform drawn from the model, at its own rate."""
-        return synthesis.synthesise(self.require_generative(), self.front_end, seconds, random_state)
+    def sample(self, seconds: float = 3.0, *, random_state: int | None = None) -> np.ndarray:
+        """A waveform drawn from the model, at its own rate. Calls differ unless they have the same `random_state`."""
+        return synthesis.synthesise(self.require_density(), self.front_end, seconds, random_state)
 
-    def require_generative(self) -> Model:
-        if self.model.typical_energy is None:
+    def require_density(self) -> Model:
+        if not self.model.config.density:
             raise InputError(
-                f"this needs a density, and the model's recipe, {self.model.schedule.recipe!r}, trains for "
+                f"this needs a density, and the model's recipe, {self.model.config.recipe!r}, trains for "
                 "reconstruction; train one with `gammabm train --recipe generative`"
             )
         return self.model
 
-    def _restored(self, sound: Sound, missing: tuple[float, float], level_db: float) -> Sound:
-        return restoration.restore(self.require_generative(), self.front_end, sound, *missing, level_db)
+    def _novelty(self, sound: Sound) -> Novelty:
+        model = self.require_density()
+        assert self.typical_energy, "every density is calibrated"
+        return novelty(model, self.front_end, self.typical_energy, sound)
 
-    def round_trip(self, binary: bool = False) -> Change:
+    def _restored(self, sound: Sound, missing: tuple[float, float], level_db: float) -> Sound:
+        return bands.restore(self.require_density(), self.front_end, sound, *missing, level_db)
+
+    def round_trip(self, binary: bool = False) -> SpectralTransform:
         """The function from magnitudes, (channels, frames, bins), to their reconstruction."""
         if not binary:
             return through_rows(self.front_end, self.model.reconstruct)
@@ -159,8 +174,8 @@ class AudioModel:
         return through_rows(self.front_end, lambda rows: binary_codes.decode(self.model, find(rows)))
 
     def __repr__(self) -> str:
-        structure = self.model.structure
+        architecture = self.model.architecture
         return (
-            f"AudioModel(kind={structure.kind!r}, n_components={structure.n_components}, "
-            f"recipe={self.model.schedule.recipe!r}, sample_rate={self.front_end.sample_rate})"
+            f"AudioModel(kind={architecture.kind!r}, n_components={architecture.n_components}, "
+            f"recipe={self.model.config.recipe!r}, sample_rate={self.front_end.sample_rate})"
         )

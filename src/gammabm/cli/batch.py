@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from gammabm.audio import inputs
+from gammabm.audio.io import inputs
 from gammabm.cli import console, outputs
 from gammabm.errors import InputError
 

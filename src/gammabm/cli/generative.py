@@ -31,16 +31,16 @@ def restore(
 
     Example: gammabm restore telephone.wav -o wide.wav --missing 3400-8000
     """
-    from gammabm.audio import restoration
+    from gammabm.audio.tasks import bands
     from gammabm.cli.batch import convert_each
 
     if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)-(\d+(?:\.\d+)?)", missing)):
         raise InputError(f"--missing {missing!r} is not a band in Hz, such as 3400-8000")
     band, loaded = (float(match[1]), float(match[2])), _load(model)
-    restoration.missing_bins(loaded.front_end, *band, loaded.front_end.sample_rate)
+    bands.missing_bins(loaded.front_end, *band, loaded.front_end.sample_rate)
     if band[1] > (top := loaded.front_end.sample_rate / 2):
         console.note(f"the model ends at {top:g} Hz, so nothing above that is filled")
-    convert = partial(loaded.restore_file, missing=band, level_db=restoration.LEVEL_DB if level is None else level)
+    convert = partial(loaded.restore_file, missing=band, level_db=bands.LEVEL_DB if level is None else level)
     convert_each("Restoring", convert, inputs, output, model, force)
 
 
@@ -56,7 +56,7 @@ def score(
 
     Example: gammabm score recordings/ --csv > scores.csv
     """
-    from gammabm.audio import inputs as finder
+    from gammabm.audio.io import inputs as finder
     from gammabm.cli import outputs
 
     if json and as_csv:
@@ -74,7 +74,7 @@ def score(
                 continue
             rows.append((str(source.path), found.score, found.mean))
             if plot:
-                from gammabm.audio import plots
+                from gammabm.audio.evaluation import plots
 
                 plots.save(pictures[index], plots.timeline(found, console.printable(source.path.name)))
         header = ("file", "score", "mean")
@@ -100,8 +100,9 @@ def sample(
     """
     import numpy as np
 
-    from gammabm.audio import files, plots
-    from gammabm.audio.sound import Sound
+    from gammabm.audio.evaluation import plots
+    from gammabm.audio.io import writing
+    from gammabm.audio.io.sound import Sound
     from gammabm.cli import outputs
 
     loaded = _load(model)
@@ -109,14 +110,14 @@ def sample(
     sound, picture = ((output if is_file else output / "sample").with_suffix(end) for end in (".wav", ".png"))
     outputs.check([sound, picture], outputs.read_by([], [], model), force)
     front_end, samples = loaded.front_end, loaded.sample(seconds, random_state=seed)[None]
-    files.write(sound, Sound(front_end.sample_rate, 1, [samples]))
+    writing.write(sound, Sound(front_end.sample_rate, 1, [samples]))
     plots.save(picture, plots.spectrograms({"Sample": np.abs(front_end.stft.forward(samples))[0]}, front_end))
     print(console.printable(str(sound)), console.printable(str(picture)), sep="\n")
 
 
 def _load(path: Path | None) -> "AudioModel":
     loaded = runtime.load_model(path, "generative")
-    loaded.require_generative()
+    loaded.require_density()
     return loaded
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, count
 from pathlib import Path
 
-from gammabm.audio import inputs
-from gammabm.audio.inputs import Source
+from gammabm.audio.io import inputs
+from gammabm.audio.io.inputs import Source
 from gammabm.cli.console import note
 from gammabm.errors import InputError
 

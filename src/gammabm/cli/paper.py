@@ -35,7 +35,9 @@ def reproduce(
 
     Example: gammabm reproduce --train train/ --test test/ -o paper/ --quick
     """
-    from gammabm.audio import files, inputs, metrics
+    from gammabm.audio import files
+    from gammabm.audio.evaluation import metrics
+    from gammabm.audio.io import inputs
     from gammabm.cli import outputs
     from gammabm.paper import baselines, design
     from gammabm.paper.lab import Split
@@ -116,7 +118,7 @@ def score(
 
 
 def _read_ratings(key: Path, names: list[str]) -> "Ratings":
-    from gammabm.audio import inputs
+    from gammabm.audio.io import inputs
     from gammabm.paper.ratings import Ratings
 
     return Ratings.read(key, [source.path for source in inputs.find(names, frozenset({".json"}))])

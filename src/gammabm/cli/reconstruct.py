@@ -42,19 +42,20 @@ def evaluate(
 
     Example: gammabm evaluate test/ -m model.safetensors --report report/
     """
-    from gammabm.audio import evaluation, metrics
-    from gammabm.audio import inputs as finder
+    from gammabm.audio.evaluation import metrics
+    from gammabm.audio.evaluation import trials as evaluation
+    from gammabm.audio.io import inputs as finder
     from gammabm.cli import outputs
 
     loaded, sources = runtime.load_model(model), finder.find(inputs)
-    change, results, rates = loaded.round_trip(binary), {}, set()
+    transform, results, rates = loaded.round_trip(binary), {}, set()
     with console.collecting_failures() as fail:
-        trials = evaluation.trials([source.path for source in sources], loaded.front_end, change, fail)
+        trials = evaluation.trials([source.path for source in sources], loaded.front_end, transform, fail)
         if report:
-            from gammabm.audio.report import Report
+            from gammabm.audio.evaluation.report import Report
 
             outputs.check([report / "report.html"], outputs.read_by(inputs, sources, model), force)
-            page = Report(loaded, binary)
+            page = Report(repr(loaded) + ", binary codes" * binary, loaded.front_end, transform)
             trials = page.watching(trials)
         for trial in console.track("Scoring", evaluation.scored(trials), len(sources)):
             results[trial.name] = trial.scores

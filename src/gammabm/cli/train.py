@@ -44,9 +44,9 @@ def train(
     Example: gammabm train corpus/ -o model.safetensors --hidden 400
     """
     from gammabm import options
-    from gammabm.audio import inputs as finder
-    from gammabm.audio import training
+    from gammabm.audio.io import inputs as finder
     from gammabm.audio.model import AudioModel
+    from gammabm.audio.tasks import training
     from gammabm.cli import outputs
     from gammabm.training import devices
 

@@ -1,8 +1,8 @@
 """What the RBMs and the autoencoder share: fitting, codes and files."""
 
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -11,13 +11,16 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from gammabm.errors import InputError
 from gammabm.estimators import tables
+from gammabm.inference import likelihood
+from gammabm.models.architectures import Architecture
+from gammabm.models.config import TrainingConfig
 from gammabm.models.model import Model
-from gammabm.storage import models
 from gammabm.storage.atomic import PathLike
-from gammabm.training import recipes
-from gammabm.training.online import Online
+from gammabm.storage.models import ModelFile
+from gammabm.training import loop, online, recipes
+from gammabm.training.plan import Plan, prepare
 from gammabm.training.rows import ArrayRows
-from gammabm.training.run import Run
+from gammabm.training.step import State
 
 
 @dataclass(repr=False, eq=False)
@@ -34,6 +37,10 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     normalisation: str | None = None
     random_state: Any = 0
 
+    if TYPE_CHECKING:  # fitted attributes, which must not become parameters
+        model_: Model = field(init=False)
+        _state: State | None = field(init=False)
+
     kinds: ClassVar[dict[str, dict[str, bool]]]
     """Each kind of model that the class stands for, with the options that select it."""
 
@@ -42,17 +49,24 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def _kind(self) -> str: ...
 
     def fit(self, X: Any, y: None = None) -> Self:
-        self.model_ = self._run(tables.checked(self, X, reset=True)).train()
-        self._online: Online | None = None
+        """Train a new model on X. If that fails, the estimator stays as it was."""
+        with tables.all_or_nothing(self):
+            model = loop.train(loop.begin(self._plan(tables.checked(self, X, reset=True))))
+            self._adopt(replace(model, log_z=likelihood.log_z(model)) if model.config.density else model)
         return self
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
         """One pass over X. The first call fixes the scale of each column, and an imputer's covariance."""
-        first = not self.__sklearn_is_fitted__()
-        x = tables.checked(self, X, reset=first).astype(np.float32)
-        if first or self._online is None:
-            self._online = Online(self._run(x).model() if first else self.model_, x)
-        self.model_ = self._online.absorb(x)
+        with tables.all_or_nothing(self):
+            first = not self.__sklearn_is_fitted__()
+            x = tables.checked(self, X, reset=first).astype(np.float32)
+            if first:
+                self._adopt(loop.begin(self._plan(x)).model())
+            model = self.model_
+            architecture, config = self._options(model.n_columns)
+            if architecture != model.architecture or config.imputer != model.config.imputer:
+                raise InputError("partial_fit can change how a model is trained, but not the model itself; call fit")
+            self.model_, self._state = online.partial_fit(model, config, self._state, x)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -70,21 +84,27 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def save(self, path: PathLike) -> None:
         check_is_fitted(self)
-        models.save(path, models.ModelFile(self.model_, columns=tables.column_names(self)))
+        ModelFile(self.model_, columns=tables.column_names(self)).save(path)
 
     @classmethod
-    def from_file(cls, stored: models.ModelFile) -> Self:
+    def from_file(cls, stored: ModelFile) -> Self:
         model: Model = stored.model
-        used: dict[str, Any] = recipes.in_effect(model.structure, model.schedule) | cls.kinds[model.structure.kind]
-        self = cls(**{field.name: used[field.name] for field in fields(cls) if field.name in used})
-        self.model_, self._online = model, None
+        used: dict[str, Any] = recipes.in_effect(model.architecture, model.config) | cls.kinds[model.architecture.kind]
+        self = cls(**{option.name: used[option.name] for option in fields(cls) if option.name in used})
+        self._adopt(model)
         tables.set_columns(self, model.n_columns, stored.columns)
         return self
 
-    def _run(self, x: np.ndarray) -> Run:
+    def _adopt(self, model: Model) -> None:
+        self.model_, self._state, self._n_draws = model, None, 0
+
+    def _plan(self, x: np.ndarray) -> Plan:
+        return prepare(ArrayRows(np.ascontiguousarray(x, np.float32)), *self._options(x.shape[1]))
+
+    def _options(self, n_columns: int) -> tuple[Architecture, TrainingConfig]:
         chosen = {name: value for name, value in self.get_params().items() if name not in self.kinds[self._kind]}
         chosen |= {"kind": self._kind, "random_state": tables.seed(self.random_state)}
-        return Run(ArrayRows(np.ascontiguousarray(x, np.float32)), *recipes.resolve(chosen))
+        return recipes.resolve(chosen, n_columns)
 
     def _rows(self, table: Any, allow_nan: bool = False) -> np.ndarray:
         check_is_fitted(self)
@@ -92,7 +112,7 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     @property
     def _n_features_out(self) -> int:
-        return self.model_.structure.n_components
+        return self.model_.architecture.n_components
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

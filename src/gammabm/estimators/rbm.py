@@ -1,7 +1,7 @@
 """The restricted Boltzmann machines as estimators."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,8 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from gammabm.estimators import tables
 from gammabm.estimators.base import TableModel
-from gammabm.inference import imputation, likelihood, sampling
-from gammabm.inference.likelihood import LogZ
+from gammabm.inference import likelihood, sampling
+from gammabm.inference.evidence import Evidence
+from gammabm.inference.posterior import Posterior
+from gammabm.models import random
+from gammabm.models.model import LogZ
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -39,26 +42,30 @@ class TableRBM(TableModel):
         return float(self.score_samples(X).mean())
 
     def log_partition(self, *, n_steps: int | None = None, n_chains: int | None = None) -> LogZ:
-        """log Z, with its error and any doubt about it. With `n_steps`, by a new AIS run of that length, whose
-        result `score_samples` then uses."""
+        """log Z, with its error and any doubt about it.
+
+        With `n_steps` or `n_chains` it is estimated again by AIS, and the model keeps the new estimate.
+        """
         check_is_fitted(self)
-        if n_steps is not None:
-            likelihood.remember(self.model_, likelihood.ais_log_z(self.model_, n_chains, n_steps))
-        return likelihood.log_z(self.model_)
+        again = n_steps is not None or n_chains is not None
+        log_z = likelihood.ais_log_z(self.model_, n_chains, n_steps) if again else likelihood.log_z(self.model_)
+        if log_z is not self.model_.log_z:
+            self.model_ = replace(self.model_, log_z=log_z)
+        return log_z
 
     def sample(self, n_samples: int = 1, *, random_state: Any = None, n_steps: int | None = None) -> np.ndarray:
-        """Independent rows from the model. Without `random_state`, the estimator's own is used."""
+        """Independent rows from the model. Successive calls differ, unless they are given the same `random_state`."""
         check_is_fitted(self)
-        seed = tables.seed(self.random_state if random_state is None else random_state)
-        return sampling.sample(self.model_, n_samples, seed, n_steps)
+        return sampling.sample(self.model_, n_samples, tables.draw_seed(self, random_state), n_steps)
 
     def impute(self, X: Any, *, interval: float | None = None) -> Any:
         """X with each NaN filled in and all else unchanged; with `interval`, such as 0.9, (filled, low, high)."""
-        x = self._rows(X, allow_nan=True)
-        filled = imputation.impute(self.model_, x)
+        evidence = Evidence(self._rows(X, allow_nan=True))
+        posterior = Posterior(self.model_, evidence, random.key(self.model_.config.random_state))
+        filled = posterior.estimate()
         if interval is None:
             return tables.like(X, filled)
-        low, high = imputation.interval(self.model_, x, interval)
+        low, high = posterior.interval(interval)
         return tuple(tables.like(X, part) for part in (filled, np.minimum(low, filled), np.maximum(high, filled)))
 
 

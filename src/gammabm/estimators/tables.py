@@ -1,5 +1,7 @@
 """One policy for the values of a table, with errors that name the column."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,17 @@ from gammabm.errors import InputError
 
 LARGEST, SMALLEST = 1e30, 1e-30
 """Models compute in float32, so values other than 0 must have a magnitude between these."""
+
+
+@contextmanager
+def all_or_nothing(estimator: BaseEstimator) -> Iterator[None]:
+    """Leave the estimator's attributes as they were if the block fails or is interrupted."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
 
 
 def checked(estimator: BaseEstimator, table: Any, *, reset: bool, allow_nan: bool = False) -> np.ndarray:
@@ -60,3 +73,11 @@ def seed(random_state: Any) -> int:
     if isinstance(random_state, int | np.integer):
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31))
+
+
+def draw_seed(estimator: BaseEstimator, random_state: Any) -> int:
+    """The seed of one call: `random_state` if given, or else the next of a sequence that the estimator's own fixes."""
+    if random_state is not None:
+        return seed(random_state)
+    estimator._n_draws += 1
+    return int(np.random.SeedSequence([seed(estimator.random_state), estimator._n_draws]).generate_state(1)[0])

@@ -4,19 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import jax
 import numpy as np
 from jax import Array, lax
+from msgspec import Meta
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from gammabm import options
 from gammabm.errors import InputError
 from gammabm.estimators import tables
-from gammabm.models import noise
-from gammabm.models.blocks import jit, map_rows
+from gammabm.models import random
+from gammabm.models.compute import jit, map_rows
+from gammabm.models.config import Recipe
 from gammabm.models.units import Bernoulli, TruncatedGamma, Units
 from gammabm.models.unrestricted import Unrestricted
 from gammabm.storage import machines
@@ -45,15 +48,16 @@ class TableMachine(BaseEstimator, ABC):
         """The values of the units for rows in the user's units."""
 
     def fit(self, X: Any, y: None = None) -> Self:
-        x = tables.checked(self, X, reset=True).astype(np.float64)
-        if x.shape[1] > MAX_UNITS:
-            raise InputError(f"{x.shape[1]:,} columns are more than the limit of {MAX_UNITS:,}")
-        if self.recipe not in ("default", "paper", "generative"):
-            raise InputError(f"recipe={self.recipe!r} is not allowed: choose from default, paper, generative")
-        self.floor_ = self._choose_floor(x)
-        with jax.enable_x64():
-            machine = pseudo_likelihood.fit(self._units, self._values(x), self._signs, self.n_iter or 500)
-        self.couplings_, self.biases_ = np.asarray(machine.couplings), np.asarray(machine.biases)
+        options.convert("recipe", self.recipe, Recipe)
+        n_iter = options.convert("n_iter", 500 if self.n_iter is None else self.n_iter, Annotated[int, Meta(ge=1)])
+        with tables.all_or_nothing(self):
+            x = tables.checked(self, X, reset=True).astype(np.float64)
+            if x.shape[1] > MAX_UNITS:
+                raise InputError(f"{x.shape[1]:,} columns are more than the limit of {MAX_UNITS:,}")
+            self.floor_, self._n_draws = self._choose_floor(x), 0
+            machine = pseudo_likelihood.fit(self._units, self._values(x), self._signs, n_iter)
+            self.couplings_: Any = machine.couplings
+            self.biases_: Any = machine.biases
         return self
 
     def energy(self, X: Any) -> np.ndarray:
@@ -68,16 +72,14 @@ class TableMachine(BaseEstimator, ABC):
         return float(self._apply(Unrestricted.log_pseudo_likelihood, X).mean() - np.log(self.floor_).sum())
 
     def sample(self, n_samples: int = 1, *, random_state: Any = None, n_steps: int = 200) -> np.ndarray:
-        """Each row is the end of its own Gibbs chain of `n_steps` sweeps."""
+        """Each row is the end of its own Gibbs chain of `n_steps` sweeps. Unseeded calls differ."""
         check_is_fitted(self)
-        key = noise.key(tables.seed(self.random_state if random_state is None else random_state))
-        with jax.enable_x64():
-            return np.asarray(_chains(self._machine(), key, n_steps, n_samples)) * self.floor_
+        key = random.key(tables.draw_seed(self, random_state))
+        return np.asarray(_chains(self._machine(), key, n_steps, n_samples)) * self.floor_
 
     def save(self, path: PathLike) -> None:
         check_is_fitted(self)
-        content = machines.MachineFile(self.couplings_, self.biases_, self.floor_, tables.column_names(self))
-        machines.save(path, content)
+        machines.MachineFile(self.couplings_, self.biases_, self.floor_, tables.column_names(self)).save(path)
 
     @classmethod
     def from_file(cls, stored: machines.MachineFile) -> Self:
@@ -88,18 +90,17 @@ class TableMachine(BaseEstimator, ABC):
         if (signs[:, None, None] * couplings < 0).any() or wrong_bias.any():
             raise InputError("a gamma Boltzmann machine needs U <= 0, u < 0, S >= 0 and s > -1")
         self = cls()
-        self.couplings_, self.biases_, self.floor_ = couplings, stored.biases, stored.floor
+        self.couplings_, self.biases_, self.floor_, self._n_draws = couplings, stored.biases, stored.floor, 0
         tables.set_columns(self, len(stored.floor), stored.columns)
         return self
 
     def _machine(self) -> Unrestricted:
-        return Unrestricted(self._units, jax.device_put(self.couplings_), jax.device_put(self.biases_))
+        return Unrestricted(self._units, self.couplings_, self.biases_)
 
     def _apply(self, method: Callable[[Unrestricted, Array], Array], table: Any) -> np.ndarray:
         check_is_fitted(self)
         values = self._values(tables.checked(self, table, reset=False).astype(np.float64))
-        with jax.enable_x64():
-            return map_rows(partial(_on_values, method, self._machine()), values)
+        return map_rows(partial(_on_values, method, self._machine()), values)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "couplings_")
@@ -160,12 +161,14 @@ class BoltzmannMachine(TableMachine):
         return (x > self.threshold).astype(np.float64)
 
 
-@partial(jit, static_argnums=0)
+@partial(jit, float64=True, static_argnums=0)
 def _on_values(method: Callable[[Unrestricted, Array], Array], machine: Unrestricted, values: Array) -> Array:
     return method(machine, machine.units.statistics(values))
 
 
-@partial(jit, static_argnums=3)
-def _chains(machine: Unrestricted, key: noise.Key, n_steps: int, n_chains: int) -> Array:
-    start = machine.units.sample(noise.fold(key, 0), jax.numpy.tile(machine.biases.ravel(), (n_chains, 1)))
-    return machine.units.values(lax.fori_loop(1, n_steps + 1, lambda i, x: machine.gibbs(noise.fold(key, i), x), start))
+@partial(jit, float64=True, static_argnums=3)
+def _chains(machine: Unrestricted, key: random.Key, n_steps: int, n_chains: int) -> Array:
+    start = machine.units.sample(random.fold_in(key, 0), jax.numpy.tile(machine.biases.ravel(), (n_chains, 1)))
+    return machine.units.values(
+        lax.fori_loop(1, n_steps + 1, lambda i, x: machine.gibbs(random.fold_in(key, i), x), start)
+    )

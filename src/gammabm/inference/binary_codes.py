@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from gammabm.models.blocks import jit, map_rows
-from gammabm.models.model import Model, Network
-from gammabm.models.units import NonzeroBernoulli
+from gammabm.models.compute import jit, map_rows
+from gammabm.models.model import Model
+from gammabm.models.network import Network
 
 LOUDNESS_POWER = 0.6
 """An error in the logarithm of a magnitude is heard about in proportion to this power of the magnitude."""
@@ -21,10 +21,10 @@ _Visit = tuple[Array, Array, Array, Array]
 
 def encoder(model: Model, importance: np.ndarray | None) -> Callable[[np.ndarray], np.ndarray]:
     """The function from rows to boolean codes: searched with this `importance` of each column, or thresholded."""
-    model.rbm_architecture("a binary code", binary_hidden=True)
+    model.require_rbm("a binary code", binary_hidden=True)
     if importance is None:
         return partial(map_rows, partial(_threshold, model.network))
-    sweeps = min(4, max(2, _VISITS // model.structure.n_components))
+    sweeps = min(4, max(2, _VISITS // model.architecture.n_components))
     return partial(map_rows, partial(_search, model.network, importance, sweeps), size=128, threads=True)
 
 
@@ -33,10 +33,7 @@ def decode(model: Model, bits: np.ndarray) -> np.ndarray:
 
 
 def threshold(network: Network, x: Array) -> Array:
-    on = network.encode(x)
-    if isinstance(network.rbm().hidden, NonzeroBernoulli):
-        return (on > 0.5) | (jnp.arange(on.shape[-1]) == on.argmax(-1, keepdims=True))
-    return on > 0.5
+    return network.rbm().hidden.nearest(network.encode(x)) > 0
 
 
 def distortion(x: Array, rebuilt: Array, importance: Array) -> Array:
@@ -50,12 +47,12 @@ def search(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
 
     A flip changes the visible natural parameters by one column of the weights, so trying it needs no product.
     """
-    rbm = network.part("binary").rbm()
+    rbm = network.rbm(network.params.binary_decoder)
     over, under = _error_weights(x, importance)
     columns = jnp.pad(rbm.weights.T, [(0, 0), (0, len(rbm.visible_bias) - len(rbm.weights))])
 
     def cost(natural: Array) -> Array:
-        rebuilt = network.scaling.restore(rbm.visible.values(rbm.visible.mean(natural)))
+        rebuilt = network.transform.inverse(rbm.visible.values(rbm.visible.mean(natural)))
         # A negative magnitude, or the NaN of an all-off state, is never an improvement.
         return jnp.where(rebuilt > 0, over * rebuilt + under / rebuilt, 1e6).sum(-1)
 
@@ -74,8 +71,7 @@ def search(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
 
     start = threshold(network, x)
     found = lax.fori_loop(0, sweeps, sweep, start.astype(x.dtype).T).T > 0
-    allowed = found.any(-1, keepdims=True) | (not isinstance(rbm.hidden, NonzeroBernoulli))
-    return jnp.where(allowed, found, start)
+    return jnp.where(rbm.hidden.allows(found)[:, None], found, start)
 
 
 def _error_weights(x: Array, importance: Array) -> tuple[Array, Array]:
@@ -84,9 +80,4 @@ def _error_weights(x: Array, importance: Array) -> tuple[Array, Array]:
     return weights / x, weights * x
 
 
-_threshold, _search = jit(threshold), jit(search)
-
-
-@jit
-def _decode(network: Network, bits: Array) -> Array:
-    return network.part("binary").decode(bits.astype(jnp.float32))
+_threshold, _search, _decode = jit(threshold), jit(search), jit(Network.decode_bits)

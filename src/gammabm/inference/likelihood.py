@@ -1,9 +1,8 @@
 """The partition function, and normalised log densities. All in float64: free energies are large and cancel."""
 
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,38 +11,26 @@ from jax import Array
 
 from gammabm.errors import InputError
 from gammabm.inference.annealing import anneal
-from gammabm.models import noise
-from gammabm.models.blocks import jit, map_rows
-from gammabm.models.model import Model, Network
-from gammabm.models.units import NonzeroBernoulli
+from gammabm.models import random
+from gammabm.models.compute import jit, map_rows
+from gammabm.models.model import LogZ, Model
+from gammabm.models.network import Network
 
 MAX_ENUMERATED = 20
 """Up to this many binary hidden units, Z is a sum over all their states."""
 
-_anneal = jit(anneal, static_argnames="n_chains")
-
-
-@dataclass(frozen=True)
-class LogZ:
-    value: float
-    method: str
-    """Either "exact" or "ais"."""
-    standard_error: float = 0.0
-    effective_sample_size: float | None = None
-    doubt: str | None = None
-    """Why the estimate is not to be trusted, if it is not. AIS errs low, which flatters a likelihood."""
+_anneal = jit(anneal, float64=True, static_argnums=3)
 
 
 def can_enumerate(model: Model) -> bool:
-    binary = model.rbm_architecture("a probability").binary_hidden
-    return binary and model.structure.n_components <= MAX_ENUMERATED
+    binary = model.require_rbm("a probability").binary_hidden
+    return binary and model.architecture.n_components <= MAX_ENUMERATED
 
 
 def hidden_log_masses(model: Model) -> np.ndarray:
     """log Z + log p(h) for each state h, numbered by its bits."""
-    with jax.enable_x64():
-        states = np.arange(2**model.structure.n_components)
-        return map_rows(partial(_numbered_log_masses, in_float64(model)), states, size=min(len(states), 4096))
+    states = np.arange(2**model.architecture.n_components)
+    return map_rows(partial(_numbered_log_masses, model.network), states, size=min(len(states), 4096))
 
 
 def exact_log_z(model: Model) -> LogZ:
@@ -52,18 +39,18 @@ def exact_log_z(model: Model) -> LogZ:
     return LogZ(float(np.logaddexp.reduce(hidden_log_masses(model))), "exact")
 
 
-def ais_log_z(model: Model, n_chains: int | None = None, n_steps: int = 2000, seed: int = 0) -> LogZ:
+def ais_log_z(model: Model, n_chains: int | None = None, n_steps: int | None = None, seed: int = 0) -> LogZ:
     """Also runs with a quarter of the steps: an estimate that is still moving has not converged."""
-    binary = model.rbm_architecture("a likelihood").binary_hidden
+    binary = model.require_rbm("a likelihood").binary_hidden
+    n_steps = 2000 if n_steps is None else n_steps
     if n_chains is None:  # small models of binary units can afford more
-        n_chains = max(2**14 // max(model.n_columns + model.structure.n_components, 12) if binary else 0, 128)
+        n_chains = max(2**14 // max(model.n_columns + model.architecture.n_components, 12) if binary else 0, 128)
     if n_chains < 2 or n_steps < 4:
         raise InputError(f"AIS needs at least 2 chains and 4 steps, not {n_chains} and {n_steps}")
     most_on, log_sparse = _sparse_states(model)
     estimates = []
     for steps in n_steps // 4, n_steps:
-        with jax.enable_x64():
-            h, log_weights = jax.device_get(_anneal(in_float64(model), noise.key(seed, steps), steps, n_chains))
+        h, log_weights = jax.device_get(_anneal(model.network, random.key(seed, steps), steps, n_chains))
         counted = log_weights[h.sum(1) > most_on]
         log_weights = np.logaddexp(log_sparse, np.where(h.sum(1) > most_on, log_weights, -np.inf))
         weights = np.exp(log_weights - log_weights.max())
@@ -80,33 +67,19 @@ def ais_log_z(model: Model, n_chains: int | None = None, n_steps: int = 2000, se
     return LogZ(value, "ais", error, size, doubt)
 
 
-_known: WeakKeyDictionary[Model, LogZ] = WeakKeyDictionary()
-
-
 def log_z(model: Model) -> LogZ:
-    """Exact where possible, otherwise by AIS with a fixed seed; computed once for each model."""
-    if model not in _known:
-        _known[model] = exact_log_z(model) if can_enumerate(model) else ais_log_z(model)
-    return _known[model]
-
-
-def remember(model: Model, estimate: LogZ) -> None:
-    _known[model] = estimate
+    """The model's own if it has one. Otherwise exact where possible, and else by AIS with a fixed seed."""
+    return model.log_z or (exact_log_z(model) if can_enumerate(model) else ais_log_z(model))
 
 
 def unnormalised_log_density(model: Model, x: np.ndarray) -> np.ndarray:
     """log Z + log p(x), in the units of `x`."""
-    model.rbm_architecture("a likelihood")
-    with jax.enable_x64():
-        return map_rows(partial(_unnormalised, in_float64(model)), x.astype(np.float64))
+    model.require_rbm("a likelihood")
+    return map_rows(partial(_unnormalised, model.network), x.astype(np.float64))
 
 
-def in_float64(model: Model) -> Network:
-    return jax.tree.map(lambda array: jax.device_put(np.asarray(array, np.float64)), model.network)
-
-
-def bits(numbers: Array, n_bits: int) -> Array:
-    return (numbers[:, None] >> jnp.arange(n_bits)) & 1
+def bits(numbers: Any, n_bits: int) -> Any:
+    return (numbers[:, None] >> np.arange(n_bits)) & 1
 
 
 def _sparse_states(model: Model) -> tuple[int, float]:
@@ -114,35 +87,34 @@ def _sparse_states(model: Model) -> tuple[int, float]:
 
     With few units on, shapes and rates can be tiny, which makes spikes of mass that no chain finds.
     """
-    if not model.rbm_architecture("a likelihood").binary_hidden:
+    if not model.require_rbm("a likelihood").binary_hidden:
         return -1, -np.inf
-    n_hidden = model.structure.n_components
+    n_hidden = model.architecture.n_components
     most_on = 3 if n_hidden <= 32 else 2 if n_hidden <= 128 else 1
     # Each row lists the active units, filled up with -1.
     active = np.array(
         [(*units, *[-1] * (most_on - n)) for n in range(most_on + 1) for units in combinations(range(n_hidden), n)]
     )
-    with jax.enable_x64():
-        return most_on, float(np.logaddexp.reduce(map_rows(partial(_listed_log_masses, in_float64(model)), active)))
+    return most_on, float(np.logaddexp.reduce(map_rows(partial(_listed_log_masses, model.network), active)))
 
 
 def _log_masses(network: Network, on: Array) -> Array:
     rbm = network.rbm()
     log_mass = -rbm.hidden_free_energy(on.astype(rbm.weights.dtype))
-    return jnp.where(~on.any(1) & isinstance(rbm.hidden, NonzeroBernoulli), -jnp.inf, log_mass)
+    return jnp.where(rbm.hidden.allows(on), log_mass, -jnp.inf)
 
 
-@jit
+@partial(jit, float64=True)
 def _numbered_log_masses(network: Network, numbers: Array) -> Array:
-    return _log_masses(network, bits(numbers, network.structure.n_components))
+    return _log_masses(network, bits(numbers, network.architecture.n_components))
 
 
-@jit
+@partial(jit, float64=True)
 def _listed_log_masses(network: Network, active: Array) -> Array:
-    return _log_masses(network, (active[..., None] == jnp.arange(network.structure.n_components)).any(1))
+    return _log_masses(network, (active[..., None] == jnp.arange(network.architecture.n_components)).any(1))
 
 
-@jit
+@partial(jit, float64=True)
 def _unnormalised(network: Network, x: Array) -> Array:
     rbm = network.rbm()
-    return network.scaling.log_jacobian(x) - rbm.free_energy(rbm.visible.statistics(network.scaling.normalise(x)))
+    return network.transform.log_det(x) - rbm.free_energy(rbm.visible.statistics(network.transform.forward(x)))

@@ -2,53 +2,60 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
-import jax
 import numpy as np
 from jax import Array, lax
 
 from gammabm.errors import InputError
-from gammabm.inference import likelihood
+from gammabm.inference import gibbs, likelihood
 from gammabm.inference.annealing import anneal, default_steps
-from gammabm.models import noise
-from gammabm.models.blocks import in_threads, jit
-from gammabm.models.model import Model, Network
-from gammabm.models.noise import Key
+from gammabm.models import random
+from gammabm.models.compute import in_threads, jit
+from gammabm.models.model import Model
+from gammabm.models.network import Network
+from gammabm.models.random import Key
 
 MAX_VALUES = 2**30
 _BLOCK, _CHAINS = 256, 64
 
 
 def sample(model: Model, n_rows: int, seed: int, n_steps: int | None = None) -> np.ndarray:
-    """Independent rows in the user's units: exact if the hidden states can be listed, otherwise each the end
-    of its own chain, annealed over `n_steps` sweeps."""
+    """Independent rows in the user's units. Each is the end of its own chain, annealed over `n_steps` sweeps.
+
+    Without `n_steps`, they are exact if the hidden states can be listed.
+    """
+    exact = likelihood.can_enumerate(model) and n_steps is None
     n_steps = default_steps(model.network) if n_steps is None else n_steps
     if not 1 <= n_rows <= MAX_VALUES // model.n_columns or n_steps < 1:
         raise InputError(f"cannot draw {n_rows:,} rows in {n_steps} steps; the limit is {MAX_VALUES:,} values")
-    size = 4 * _BLOCK if likelihood.can_enumerate(model) else _CHAINS
-    states = _hidden_states(model, -(-n_rows // size), size, seed, n_steps)
-    rows = [np.asarray(_visible(model.network, noise.key(seed, 1, index), h)) for index, h in enumerate(states)]
+    size = 4 * _BLOCK if exact else _CHAINS
+    states = _hidden_states(model, -(-n_rows // size), size, seed, None if exact else n_steps)
+    rows = [np.asarray(_visible(model.network, random.key(seed, 1, index), h)) for index, h in enumerate(states)]
     return np.concatenate(rows)[:n_rows]
 
 
 def walk(model: Model, n_rows: int, seed: int, sweeps: int) -> np.ndarray:
     """The expected rows along one Gibbs chain, `sweeps` apart: neighbours are alike, as frames of sound are."""
-    h = next(_hidden_states(model, 1, 1, seed, default_steps(model.network)))
+    h = next(
+        _hidden_states(model, 1, 1, seed, None if likelihood.can_enumerate(model) else default_steps(model.network))
+    )
     blocks = []
     for index in range(-(-n_rows // _BLOCK)):
-        h, rows = _walk(model.network, noise.key(seed, 2, index), h, sweeps)
+        h, rows = _walk(model.network, random.key(seed, 2, index), h, sweeps)
         blocks.append(np.asarray(rows))
     return np.concatenate(blocks)[:n_rows]
 
 
-def _hidden_states(model: Model, n_blocks: int, size: int, seed: int, n_steps: int) -> Iterator[Array]:
-    if not likelihood.can_enumerate(model):
-        keys = (noise.key(seed, 0, index) for index in range(n_blocks))
+def _hidden_states(model: Model, n_blocks: int, size: int, seed: int, n_steps: int | None) -> Iterator[Any]:
+    """Blocks of states: annealed, or without `n_steps` drawn from their exact probabilities."""
+    if n_steps is not None:
+        keys = (random.key(seed, 0, index) for index in range(n_blocks))
         return in_threads(lambda key: _annealed(model.network, key, n_steps, size).block_until_ready(), keys)
     log_mass = likelihood.hidden_log_masses(model)
     mass = np.exp(log_mass - log_mass.max())
     numbers = np.random.default_rng(seed).choice(len(mass), (n_blocks, size), p=mass / mass.sum())
-    return (likelihood.bits(jax.device_put(n), model.structure.n_components).astype(np.float32) for n in numbers)
+    return (likelihood.bits(n, model.architecture.n_components).astype(np.float32) for n in numbers)
 
 
 @partial(jit, static_argnames="n_chains")
@@ -60,19 +67,15 @@ def _annealed(network: Network, key: Key, n_steps: int, n_chains: int) -> Array:
 @jit
 def _visible(network: Network, key: Key, h: Array) -> Array:
     rbm = network.rbm()
-    return network.scaling.restore(rbm.visible.values(rbm.visible.sample(key, rbm.visible_natural(h))))
+    return network.transform.inverse(rbm.visible.values(rbm.visible.sample(key, rbm.visible_natural(h))))
 
 
 @jit
 def _walk(network: Network, key: Key, h: Array, sweeps: int) -> tuple[Array, Array]:
     rbm = network.rbm()
 
-    def sweep(index: Array, h: Array) -> Array:
-        v = rbm.visible.sample(noise.fold(key, 2 * index), rbm.visible_natural(h))
-        return rbm.hidden.sample(noise.fold(key, 2 * index + 1), rbm.hidden_natural(v))
-
     def row(h: Array, index: Array) -> tuple[Array, Array]:
-        h = lax.fori_loop(index * sweeps, (index + 1) * sweeps, sweep, h)
-        return h, network.scaling.restore(rbm.visible.values(rbm.visible_mean(h)))[0]
+        h = lax.fori_loop(index * sweeps, (index + 1) * sweeps, lambda i, h: gibbs.sweep(rbm, key, i, h).h, h)
+        return h, network.transform.inverse(rbm.visible.values(rbm.visible_mean(h)))[0]
 
     return lax.scan(row, h, lax.iota(np.int32, _BLOCK))

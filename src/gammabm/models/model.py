@@ -1,61 +1,31 @@
 """A trained model, in the units of its training data."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import partial
 
 import jax
 import numpy as np
-from jax import Array
 
 from gammabm.errors import InputError
-from gammabm.models.architectures import Architecture, Params, RBMArchitecture, architecture
-from gammabm.models.blocks import jit, map_rows
-from gammabm.models.correlation import Correlation
-from gammabm.models.rbm import RBM
-from gammabm.models.scaling import Scaling
-from gammabm.models.settings import Schedule, Structure
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Network:
-    """What compiled functions take: everything that the result depends on, and nothing else."""
-
-    structure: Structure = field(metadata={"static": True})
-    params: Params
-    scaling: Scaling
-    correlation: Correlation | None = None
-    """Only a model with an imputer has one."""
-
-    @property
-    def architecture(self) -> Architecture:
-        return architecture(self.structure)
-
-    def part(self, name: str) -> "Network":
-        """The copy of the parameters that was trained apart under `name`, or if there is none, the network."""
-        copy = {key.removeprefix(f"{name}."): p for key, p in self.params.items() if key.startswith(f"{name}.")}
-        return replace(self, params=copy) if copy else self
-
-    def with_copy(self, name: str) -> Params:
-        own = {key: p for key, p in self.params.items() if not key.startswith("imputer.")}
-        return self.params | {f"{name}.{key}": p for key, p in own.items()}
-
-    def rbm(self) -> RBM:
-        found = self.architecture
-        assert isinstance(found, RBMArchitecture), "`Model.rbm_architecture` refuses other kinds first"
-        return found.rbm(self.params)
-
-    def encode(self, x: Array) -> Array:
-        return self.architecture.encode(self.params, self.scaling.normalise(x))
-
-    def decode(self, codes: Array) -> Array:
-        return self.scaling.restore(self.architecture.decode(self.part("decoder").params, codes))
-
-    def reconstruct(self, x: Array) -> Array:
-        return self.decode(self.encode(x))
-
+from gammabm.models.architectures import Architecture, RBMArchitecture
+from gammabm.models.compute import jit, map_rows
+from gammabm.models.config import TrainingConfig
+from gammabm.models.network import Network
 
 _encode, _decode, _reconstruct = jit(Network.encode), jit(Network.decode), jit(Network.reconstruct)
+
+
+@dataclass(frozen=True)
+class LogZ:
+    """The logarithm of the partition function, and how well it is known."""
+
+    value: float
+    method: str
+    """Either "exact" or "ais"."""
+    standard_error: float = 0.0
+    effective_sample_size: float | None = None
+    doubt: str | None = None
+    """Why the estimate is not to be trusted, if it is not. AIS errs low, which flatters a likelihood."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,24 +33,25 @@ class Model:
     """A network with the record of its training. Methods take and return float32 NumPy rows."""
 
     network: Network
-    schedule: Schedule
+    config: TrainingConfig
     n_rows: int
     n_steps: int
-    typical_energy: tuple[float, float] | None = None
-    """Of a generative audio model: the mean and standard deviation of the energies that `audio.novelty` rates."""
+    log_z: LogZ | None = None
 
     @property
-    def structure(self) -> Structure:
-        return self.network.structure
+    def architecture(self) -> Architecture:
+        return self.network.architecture
 
     @property
     def n_columns(self) -> int:
-        return len(self.network.scaling.scale)
+        return self.network.n_columns
 
     @property
     def n_parameters(self) -> int:
-        measured = (".mean", ".variance", ".spread")
-        return sum(array.size for name, array in self.network.params.items() if not name.endswith(measured))
+        """Of all parts, without the statistics that are measured and not learned."""
+        leaves = jax.tree.leaves_with_path(self.network.params)
+        measured = self.architecture.measured
+        return sum(array.size for path, array in leaves if not getattr(path[-1], "key", "").endswith(measured))
 
     def encode(self, x: np.ndarray) -> np.ndarray:
         return map_rows(partial(_encode, self.network), x)
@@ -91,16 +62,16 @@ class Model:
     def reconstruct(self, x: np.ndarray) -> np.ndarray:
         return map_rows(partial(_reconstruct, self.network), x)
 
-    def rbm_architecture(self, purpose: str, *, binary_hidden: bool = False) -> RBMArchitecture:
+    def require_rbm(self, purpose: str, *, binary_hidden: bool = False) -> RBMArchitecture:
         """The architecture, for an operation that holds only for a Boltzmann machine."""
-        found, kind = self.network.architecture, self.structure.kind
+        found = self.architecture
         if not isinstance(found, RBMArchitecture):
-            raise InputError(f"{purpose} needs an RBM, and this model is of kind {kind!r}")
-        if self.schedule.finetune:
+            raise InputError(f"{purpose} needs an RBM, and this model is of kind {found.kind!r}")
+        if self.network.params.decoder:
             raise InputError(
                 f"{purpose} is not possible with a fine-tuned model: training on reconstruction error made it "
                 "an autoencoder, whose codes are not probabilities; train one without finetune"
             )
         if binary_hidden and not found.binary_hidden:
-            raise InputError(f"{purpose} needs binary hidden units, which kind {kind!r} does not have")
+            raise InputError(f"{purpose} needs binary hidden units, which kind {found.kind!r} does not have")
         return found

@@ -6,8 +6,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from gammabm.models import noise
-from gammabm.models.noise import Key
 from gammabm.models.units import Units
 
 
@@ -52,12 +50,6 @@ class RBM:
         """log p(h) = -hidden_free_energy(h) - log Z."""
         marginal = self.visible.log_normaliser(self.visible_natural(h))
         return -(h @ self.hidden_bias + self.hidden.log_base(h) + marginal)
-
-    def gibbs(self, key: Key, hidden_natural: Array) -> tuple[Array, Array]:
-        """One sweep, both layers sampled, from the `hidden_natural` of a state: the new state and its own."""
-        h = self.hidden.sample(noise.fold(key, 0), hidden_natural)
-        v = self.visible.sample(noise.fold(key, 1), self.visible_natural(h))
-        return v, self.hidden_natural(v)
 
     def energy_gradient(self, v: Array, h: Array, row_weights: Array) -> "RBM":
         """The gradient of Σ row_weights · E(v, h), laid out as an RBM. It takes one matrix product."""

@@ -1,62 +1,59 @@
-"""The map from a user's units to the rows that a model sees (Section IV-B-3)."""
+"""The normalisation of each column (Section IV-B-3), and the statistics that it is fitted from."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.tree_util import register_dataclass
 
 from gammabm.models.architectures.base import Domain
+from gammabm.models.compute import to_device
+from gammabm.models.transforms import TINY, Affine, Chain, Composed, Floor, Log, Transform
 
 
-@jax.tree_util.register_dataclass
+@register_dataclass
 @dataclass(frozen=True)
-class Scaling:
-    """For each column, (x - offset) / scale; in the "log" domain, of log x.
+class ColumnScaling(Chain):
+    """For each column, (x - offset) / scale; in the "log" domain, that of log x.
 
     Where values must be positive, a zero is read as `floor`: half the column's smallest positive training
-    value, the usual stand-in for a measurement below the limit of detection. `mean` and `variance` are
-    those of the normalised training rows; annealing and imputation start from them.
+    value, the usual stand-in for a measurement below the limit of detection. Gamma units take half the
+    column's mean if that is less.
     """
 
     domain: Domain = field(metadata={"static": True})
     offset: Array
     scale: Array
     floor: Array
+
+    @property
+    def steps(self) -> tuple[Transform, ...]:
+        affine = Affine(self.offset, self.scale)
+        if self.domain == "log":
+            return Floor(self.floor), Log(), affine
+        return (affine, Floor(self.floor / self.scale)) if self.domain == "positive" else (affine,)
+
+    def log_det(self, x: Array) -> Array:
+        """Binary values have a probability and not a density, so no Jacobian applies to them."""
+        return super().log_det(x) * (self.domain != "binary")
+
+
+@register_dataclass
+@dataclass(frozen=True)
+class Moments:
+    """The mean and variance of each scaled column in training. Annealing and imputation start from them."""
+
     mean: Array
     variance: Array
 
-    def normalise(self, x: Array) -> Array:
-        x = self._floored(x)
-        return ((jnp.log(x) if self.domain == "log" else x) - self.offset) / self.scale
-
-    def restore(self, rows: Array) -> Array:
-        x = rows * self.scale + self.offset
-        return jnp.exp(x) if self.domain == "log" else x
-
-    def log_jacobian(self, x: Array) -> Array:
-        """What turns the log density of `normalise(x)` into that of x."""
-        stretch = jnp.log(self._floored(x)) if self.domain == "log" else jnp.zeros_like(x)
-        return -(stretch + (self.domain != "binary") * jnp.log(self.scale)).sum(-1)
-
-    def standardise(self, rows: Array) -> Array:
-        """How far normalised rows lie from the mean, in standard deviations; if positive, on a log scale."""
-        return (jnp.log(rows / self.mean) if self.domain == "positive" else rows - self.mean) / self._spread
-
-    def at_level(self, level: Array) -> Array:
-        """The inverse of `standardise`."""
-        shift = level * self._spread
-        return self.mean * jnp.exp(shift) if self.domain == "positive" else self.mean + shift
-
-    @property
-    def _spread(self) -> Array:
+    def z_scores(self, domain: Domain) -> Transform:
+        """From scaled rows to their distance from the mean in standard deviations; if positive, on a log scale."""
         std = jnp.sqrt(self.variance)
-        return jnp.minimum(std / self.mean, 1) if self.domain == "positive" else std
-
-    def _floored(self, x: Array) -> Array:
-        return jnp.where(x == 0, self.floor, x) if self.domain in ("positive", "log") else x
+        if domain != "positive":
+            return Affine(self.mean, std)
+        return Composed((Affine(0.0, self.mean), Log(), Affine(0.0, jnp.minimum(std / self.mean, 1))))
 
 
 def summarise(blocks: Iterable[np.ndarray], domain: Domain) -> np.ndarray:
@@ -67,17 +64,17 @@ def summarise(blocks: Iterable[np.ndarray], domain: Domain) -> np.ndarray:
     summaries = []
     for block in blocks:
         low = block.min(0)
-        least = low if low.min() > 0 else np.where(block > 0, block, np.float32(np.inf)).min(0)
+        least = low if low.min() >= TINY else np.where(block >= TINY, block, np.float32(np.inf)).min(0)
         values, count = block, np.full(len(low), len(block))
         if domain == "log":
-            values, count = np.log(np.where(block > 0, block, 1)), (block > 0).sum(0)
+            values, count = np.log(np.where(block >= TINY, block, 1)), (block >= TINY).sum(0)
             low = values.min(0)
         peak = np.maximum(values.max(0), -low)
         mean = values.sum(0, dtype=np.float64) / np.maximum(count, 1)
         unit = np.where(peak > 0, peak, 1)  # squares of float32 values would overflow
         deviations = (values - mean.astype(values.dtype)) / unit
         if domain == "log":
-            deviations *= block > 0
+            deviations *= block >= TINY
         squares = np.einsum("ij,ij->j", deviations, deviations) * np.square(unit, dtype=np.float64)
         summaries.append([count, mean, squares, peak, least])
     return merge(np.array(summaries))
@@ -91,13 +88,15 @@ def merge(summaries: np.ndarray) -> np.ndarray:
     return np.array([counts.sum(0), mean, squares.sum(0), peaks.max(0), least.min(0)])
 
 
-def fit_scaling(summary: np.ndarray, domain: Domain, normalisation: str) -> Scaling:
+def fit_scaling(summary: np.ndarray, domain: Domain, normalisation: str) -> tuple[ColumnScaling, Moments]:
     """Normalisation "std" also centres, unless the model needs positive rows; "mean" is Eq. 39."""
     count, mean, squares, peak, least = summary
     std = np.sqrt(squares / np.maximum(count, 1))
     floor = np.where(np.isfinite(least), least / 2, np.finfo(np.float32).eps)
+    if domain == "positive":  # in sparse counts, a floor near the smallest count would make the column look constant
+        floor = np.where(mean > 0, np.minimum(floor, mean / 2), floor)
     scale = {"none": np.ones_like(mean), "std": std, "mean": np.abs(mean), "max": peak}[normalisation]
-    if normalisation != "none":  # a constant column has no spread to divide by
+    if normalisation != "none":  # a constant column has no standard deviation to divide by
         constant = {"log": np.ones_like(peak), "positive": np.maximum(peak, floor)}.get(
             domain, np.where(peak > 0, peak, 1)
         )
@@ -107,5 +106,5 @@ def fit_scaling(summary: np.ndarray, domain: Domain, normalisation: str) -> Scal
         offset, scale = np.zeros_like(mean), np.maximum(peak, 1)
     centre = ((np.maximum(mean, floor) if domain == "positive" else mean) - offset) / scale
     variance = np.where(std > 1e-6 * peak, (std / scale) ** 2, 1)
-    arrays = offset, scale, floor, centre, variance
-    return Scaling(domain, *(jax.device_put(array.astype(np.float32)) for array in arrays))
+    arrays = to_device((offset, scale, floor, centre, variance))
+    return ColumnScaling(domain, *arrays[:3]), Moments(*arrays[3:])

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from gammabm.models import noise
-from gammabm.models.noise import Key
+from gammabm.models import random
+from gammabm.models.random import Key
 from gammabm.models.units import Units
 
 
@@ -45,6 +45,6 @@ class Unrestricted:
 
         def update(unit: Array, blocks: Array) -> Array:
             natural = self.biases[:, unit] + (blocks * self.couplings[:, unit]).sum(-1)
-            return blocks.at[:, :, unit].set(self.units.sample(noise.fold(key, unit), natural))
+            return blocks.at[:, :, unit].set(self.units.sample(random.fold_in(key, unit), natural))
 
         return lax.fori_loop(0, self.biases.shape[1], update, x.reshape(len(x), *self.biases.shape)).reshape(x.shape)

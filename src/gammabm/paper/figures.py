@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gammabm.audio import metrics
+from gammabm.audio.evaluation import metrics
 from gammabm.paper.experiments import PARAMETERS, Part
 
 LABELS = metrics.LABELS | {

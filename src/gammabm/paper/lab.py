@@ -10,25 +10,29 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from gammabm.audio import corpus, evaluation, files, front_end, metrics, training
-from gammabm.audio.evaluation import Trial
-from gammabm.audio.front_end import FrontEnd
-from gammabm.audio.metrics import Scores
+from gammabm.audio import files
+from gammabm.audio.dsp import front_end
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.evaluation import metrics
+from gammabm.audio.evaluation import trials as evaluation
+from gammabm.audio.evaluation.metrics import Scores
+from gammabm.audio.evaluation.trials import Trial
+from gammabm.audio.io.sound import resample
 from gammabm.audio.model import AudioModel
-from gammabm.audio.resynthesis import Change, through_rows
-from gammabm.audio.sound import Segment, resample
+from gammabm.audio.tasks import corpus, training
+from gammabm.audio.tasks.reconstruction import SpectralTransform, through_rows
 from gammabm.errors import TrainingError
 from gammabm.inference import binary_codes
-from gammabm.models.architectures.gamma import positive_weights
+from gammabm.models.architectures.gamma import GammaBernoulli
+from gammabm.models.architectures.gamma_gamma import GammaGamma
 from gammabm.models.model import Model
 from gammabm.paper import baselines
 from gammabm.storage.atomic import write_text
-from gammabm.training import recipes
+from gammabm.training import loop, stages
+from gammabm.training.plan import prepare
 from gammabm.training.rows import Rows
-from gammabm.training.run import Run
 
 RATE = 16_000
 UNTRAINED = ("pca", "world", "original")
@@ -89,10 +93,10 @@ class Lab(ExitStack):
             return 0
         if spec.kind in UNTRAINED or spec.thresholded or self._model_path(spec).exists():
             return 0.1 * len(self.splits[spec.corpus].test)
-        structure, schedule, _ = training.split_options(spec.chosen)
+        architecture, config, _ = training.split_options(spec.chosen)
         n_rows = sum(path.stat().st_size for path in self.splits[spec.corpus].train) // 90
         weight = {"gamma-gamma": 3, "gauss-log": 0.5, "gauss-amp": 0.5}.get(spec.kind, 1)
-        seconds = recipes.n_steps(schedule, n_rows) * weight * (structure.n_weights(129) + 20_000) / 1e8
+        seconds = stages.n_steps(architecture, config, n_rows) * weight * (architecture.n_weights(129) + 20_000) / 1e8
         return 2 + seconds + 0.1 * len(self.splits[spec.corpus].test)
 
     def result(self, spec: Spec, on_progress: Callable[[float], object] = float) -> Result:
@@ -113,7 +117,7 @@ class Lab(ExitStack):
     def model(self, spec: Spec) -> AudioModel:
         return AudioModel.load(self._model_path(spec))
 
-    def change(self, spec: Spec) -> Change:
+    def transform(self, spec: Spec) -> SpectralTransform:
         front = self.front_end(spec)
         if spec.kind == "pca":
             pca = baselines.LogPCA.fit(self.rows(spec), spec.chosen["n_components"])
@@ -126,18 +130,18 @@ class Lab(ExitStack):
 
     def trials(self, spec: Spec, limit: int | None = None) -> Iterator[Trial]:
         """At 16 kHz, as in the paper, so that no band passes by the model."""
-        change = None if spec.kind in ("world", "original") else self.change(spec)
+        transform = None if spec.kind in ("world", "original") else self.transform(spec)
         for path in self.splits[spec.corpus].test[:limit]:
             samples = resample(*files.read(path), RATE)
-            if change is not None:
-                yield evaluation.trial(str(path), samples, RATE, self.front_end(spec), change)
+            if transform is not None:
+                yield evaluation.trial(str(path), samples, RATE, self.front_end(spec), transform)
             else:
                 output = baselines.world(samples, RATE) if spec.kind == "world" else samples
                 yield Trial(str(path), samples, output, RATE, Scores())
 
     def test_magnitudes(self, spec: Spec, limit: int | None = None) -> Iterator[np.ndarray]:
         for path in self.splits[spec.corpus].test[:limit]:
-            yield np.abs(self.front_end(spec).spectrum(Segment(*files.read(path), slice(None))))
+            yield np.abs(self.front_end(spec).stft.forward(resample(*files.read(path), RATE)))
 
     def front_end(self, spec: Spec) -> FrontEnd:
         return front_end.choose(spec.chosen["recipe"], {"sample_rate": RATE}, {RATE: 1})
@@ -152,41 +156,42 @@ class Lab(ExitStack):
     def _model_path(self, spec: Spec) -> Path:
         settings: Any = spec.chosen
         if spec.kind not in UNTRAINED:
-            groups = training.split_options(spec.chosen)[:2]
-            defaults = {name: value for group in groups for name, value in msgspec.to_builtins(type(group)()).items()}
-            settings = {k: v for k, v in recipes.in_effect(*groups).items() if v != defaults[k]}
+            architecture, config, _ = training.split_options(spec.chosen)
+            settings = [architecture.parametrisation, architecture.changed(), config.changed()]
         key = _key([version("gammabm"), settings, repr(self.front_end(spec)), self.splits[spec.corpus].digests[0]])
         return self.folder / f"{spec.kind}-{key}.safetensors"
 
     def _train(self, spec: Spec, on_progress: Callable[[float], object]) -> Result:
         path, front = self._model_path(spec), self.front_end(spec)
         if not path.exists():
-            run = Run(self.rows(spec), *training.split_options(spec.chosen)[:2])
+            plan = prepare(self.rows(spec), *training.split_options(spec.chosen)[:2])
             watched = np.concatenate([m[:1, ::4] for m in self.test_magnitudes(spec, 8)], 1)[:, :2048]
             history: dict[str, list[float]] = {"epoch": [], "mse_amp": [], "mse_log": []}
-            for position in run:
-                on_progress(position / run.n_steps)
-                epoch = position * run.schedule.batch_size / run.n_rows
-                if position == run.n_steps or epoch >= 1.1 * max(history["epoch"], default=0):
-                    rebuilt = through_rows(front, run.model().reconstruct)(watched)
+
+            def record(progress: loop.Progress) -> None:
+                on_progress(progress.position / plan.n_steps)
+                epoch = progress.position * plan.config.batch_size / plan.n_rows
+                if progress.position == plan.n_steps or epoch >= 1.1 * max(history["epoch"], default=0):
+                    rebuilt = through_rows(front, progress.model().reconstruct)(watched)
                     point = {"epoch": epoch} | evaluation.spectral_errors(watched, rebuilt)
                     for name, values in history.items():
                         values.append(float(np.mean(point[name])))
-            model = run.finish()
+
+            model = loop.train(loop.begin(plan), [record])
             write_text(path.with_suffix(".history.json"), json.dumps(history))
             AudioModel(model, front).save(path)
         model = self.model(spec).model
-        facts = {"n_parameters": model.n_parameters, "epochs": model.n_steps * model.schedule.batch_size / model.n_rows}
+        facts = {"n_parameters": model.n_parameters, "epochs": model.n_steps * model.config.batch_size / model.n_rows}
         return facts | _norms(model) | {"history": json.loads(path.with_suffix(".history.json").read_text())}
 
 
 def _norms(model: Model) -> dict[str, float]:
     """The Frobenius norms of the paper's W and V."""
-    structure, params = model.structure, model.network.params
-    if structure.kind.startswith("gauss"):
+    architecture, params = model.architecture, model.network.params.main
+    if architecture.kind.startswith("gauss"):
         return {"norm_w": float(np.linalg.norm(params["weights"]))}
-    if structure.kind.startswith("gamma") and structure.parametrisation == "paper":
-        w, v = np.linalg.norm(positive_weights(structure, params["weights"]), axis=(1, 2))
+    if isinstance(architecture, GammaBernoulli | GammaGamma) and architecture.parametrisation == "paper":
+        w, v = np.linalg.norm(architecture.positive(params["weights"]), axis=(1, 2))
         return {"norm_w": float(w), "norm_v": float(v)}
     return {}
 

@@ -7,8 +7,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from gammabm.audio import files, inputs, pages
-from gammabm.audio.sound import resample
+from gammabm.audio import files
+from gammabm.audio.evaluation import pages
+from gammabm.audio.io import inputs
+from gammabm.audio.io.sound import resample
 from gammabm.errors import InputError
 from gammabm.paper.ratings import Key
 from gammabm.storage.atomic import write_bytes, write_text

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gammabm.audio import metrics, pages, plots
+from gammabm.audio.evaluation import metrics, pages, plots
 from gammabm.paper import figures
 from gammabm.paper.claims import SAME_PESQ
 from gammabm.paper.design import Design
@@ -22,7 +22,7 @@ def render(lab: Lab, design: Design, parts: list[Part], gathered: dict[str, Any]
         section |= {"picture": None, "players": {}, "notes": [f"{r['name']}: {r['note']}" for r in rows if "note" in r]}
         if part.form.endswith("spectrograms") and done:
             original = next(lab.test_magnitudes(done[0].spec))[:1, : _SECONDS * RATE // 64]
-            panels = {"Original": original[0]} | {e.name: lab.change(e.spec)(original)[0] for e in done}
+            panels = {"Original": original[0]} | {e.name: lab.transform(e.spec)(original)[0] for e in done}
             figure = plots.spectrograms(panels, lab.front_end(done[0].spec), log=part.form.startswith("log"))
             section["picture"] = pages.data_uri(plots.encoded(figure), "image/png")
         elif part.form != "table" and done:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gammabm.audio import files
-from gammabm.audio.sound import Sound
-from gammabm.audio.training import OnProgress
+from gammabm.audio.io import writing
+from gammabm.audio.io.sound import Sound
+from gammabm.audio.tasks.training import OnProgress
 from gammabm.errors import InputError
 from gammabm.paper import claims, experiments, report
 from gammabm.paper.design import Design
@@ -102,7 +102,7 @@ def _add_measurements(part: Part, lab: Lab, results: dict[Spec, Result], ratings
         elif "mos" in part.metrics:
             for index, trial in enumerate(lab.trials(entry.spec, N_LISTENING_FILES)):
                 target = folder / "listening" / entry.name / f"{index:02}.wav"
-                files.write(target, Sound(RATE, len(trial.output), [trial.output]))
+                writing.write(target, Sound(RATE, len(trial.output), [trial.output]))
             if ratings and entry.name in ratings.systems:
                 result["ratings"] = ratings.by_listener(entry.name).tolist()
                 result["mos"], result["mos_interval"] = ratings.mos(entry.name)

@@ -6,13 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gammabm.errors import InputError
+
 PathLike = str | os.PathLike[str]
+
+
+def as_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a path is needed, not a value of type {type(path).__name__}")
+    return Path(path)
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Give a hidden file beside `path` to write, and move it into place if no error is raised."""
-    target = Path(path).resolve()
+    target = as_path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".gammabm-{secrets.token_hex(8)}.partial")
     try:

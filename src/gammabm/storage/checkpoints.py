@@ -1,17 +1,25 @@
-"""Checkpoint files, and training that writes them as it goes."""
+"""Checkpoint files: the state of a training run, from which it can go on exactly."""
 
+import hashlib
+import json
 import time
-from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any, Self
 
 import jax
 import msgspec
 import numpy as np
 
-from gammabm.errors import InputError, TrainingError
-from gammabm.storage import container
+from gammabm.errors import InputError
+from gammabm.models.network import Parameters
+from gammabm.storage import container, migrations
+from gammabm.storage.arrays import name_parameters, rebuild
+from gammabm.storage.atomic import PathLike
+from gammabm.training import loop
 from gammabm.training.devices import gather
-from gammabm.training.run import Run
+from gammabm.training.loop import Progress
+from gammabm.training.plan import Plan
 
 INTERVAL_SECONDS = 5.0
 
@@ -20,40 +28,77 @@ class _Header(msgspec.Struct):
     run: str
     step: int
     n_steps: int
+    format_version: int
 
 
-def save(path: Path, run: Run) -> None:
-    leaves = {f"{index:04}": leaf for index, leaf in enumerate(run.snapshot())}
+@dataclass(frozen=True)
+class Checkpoint:
+    run: str
+    """A hash of the options and the data."""
+    step: int
+    n_steps: int
+    format_version: int
+    arrays: list[np.ndarray] = field(repr=False)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        with container.reading(path, "checkpoint") as (fields, tensors):
+            header = msgspec.structs.asdict(msgspec.convert(fields, _Header))
+            return cls(**header, arrays=[tensor for _, tensor in sorted(tensors.items())])
+
+    def describe(self) -> dict[str, Any]:
+        return {"step": self.step, "n_steps": self.n_steps}
+
+
+def save(path: Path, progress: Progress) -> None:
+    arrays = {f"{index:04}": array for index, array in enumerate(jax.tree.leaves(_named(progress.fetch())))}
     if jax.process_index() == 0:
-        header = _Header(run.fingerprint, run.position, run.n_steps)
-        container.write(path, "checkpoint", msgspec.structs.asdict(header), leaves)
+        header = {"run": _fingerprint(progress.plan), "step": progress.position, "n_steps": progress.plan.n_steps}
+        container.write(path, "checkpoint", header, arrays)
 
 
-def resume(path: Path, run: Run) -> None:
-    with container.reading(path, "checkpoint") as (fields, tensors):
-        header = msgspec.convert(fields, _Header)
-        if header.run != run.fingerprint:
-            raise InputError("this checkpoint was made from other data or settings")
-        run.restore(header.step, [tensor for _, tensor in sorted(tensors.items())])
+def resume(path: Path, plan: Plan) -> Progress:
+    """The progress stored at `path`, if it is that of this plan."""
+    stored = Checkpoint.load(path)
+    current = stored.format_version == container.FORMAT_VERSION
+    same = stored.run == _fingerprint(plan) if current else migrations.same_run(stored.format_version, stored.run, plan)
+    if same and 0 <= stored.step <= stored.n_steps == plan.n_steps:
+        progress = loop.begin(plan, stored.step)
+        expected, layout = jax.tree.flatten(_named(progress.state))
+        if [(a.shape, a.dtype) for a in stored.arrays] == [(a.shape, a.dtype) for a in expected]:
+
+            def typed(part: Any, named: Any) -> Any:
+                return rebuild(part, named) if isinstance(part, Parameters) else named
+
+            named = jax.tree.unflatten(layout, stored.arrays)
+            return replace(progress, state=jax.tree.map(typed, progress.state, named, is_leaf=_is_parameters))
+    raise InputError(f"{path}: this checkpoint was made from other data or settings")
 
 
-def progress(path: Path) -> tuple[int, int]:
-    """The steps taken, and the steps of the whole run."""
-    with container.reading(path, "checkpoint") as (fields, _):
-        header = msgspec.convert(fields, _Header)
-        return header.step, header.n_steps
-
-
-def saving(path: Path, run: Run) -> Iterator[int]:
-    """Iterate over `run`, saving it at the first end of a block after each interval."""
+def saver(path: Path) -> loop.Callback:
+    """A callback that saves the run at the first end of a block after each interval."""
     last = time.monotonic()
-    try:
-        for position in run:
-            # Hosts save together, so one clock decides for all.
-            if gather(np.array(time.monotonic() - last >= INTERVAL_SECONDS))[0]:
-                save(path, run)
-                last = time.monotonic()
-            yield position
-    except TrainingError:
-        path.unlink(missing_ok=True)  # resuming would only fail again
-        raise
+
+    def save_if_due(progress: Progress) -> None:
+        nonlocal last
+        if gather(np.array(time.monotonic() - last >= INTERVAL_SECONDS))[0]:  # one clock decides for all hosts
+            save(path, progress)
+            last = time.monotonic()
+
+    return save_if_due
+
+
+def _fingerprint(plan: Plan) -> str:
+    architecture = plan.network.architecture
+    settings = [architecture.kind, architecture.parametrisation, architecture.changed(), plan.config.changed()]
+    text = json.dumps([*settings, plan.layout and asdict(plan.layout)], sort_keys=True)
+    return hashlib.sha256(text.encode() + plan.summary + plan.sample.tobytes()).hexdigest()
+
+
+def _is_parameters(part: Any) -> bool:
+    return isinstance(part, Parameters)
+
+
+def _named(state: Any) -> Any:
+    """The state with each set of parameters as a dictionary, which puts its arrays in the order of their names."""
+    return jax.tree.map(lambda p: name_parameters(p) if _is_parameters(p) else p, state, is_leaf=_is_parameters)

@@ -1,7 +1,7 @@
 """Code files. docs/formats.md gives the layout for readers with only safetensors and NumPy."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
@@ -57,6 +57,15 @@ class Codes:
         """Bits a second of each stored array."""
         seconds = self.header.length / self.header.sample_rate
         return {name: 8 * tensor.nbytes / seconds for name, tensor in self._tensors().items()}
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            **msgspec.structs.asdict(self.header),
+            "seconds": self.header.length / self.header.sample_rate,
+            "frames": self.gain.shape[1],
+            "binary": self.binary,
+            **{f"bits_per_second_{name}": round(rate) for name, rate in self.bit_rates().items()},
+        }
 
     def save(self, path: PathLike) -> None:
         container.write(path, "codes", msgspec.structs.asdict(self.header), self._tensors())

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,9 +12,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from gammabm.errors import InputError
-from gammabm.storage.atomic import PathLike, write_bytes
+from gammabm.storage.atomic import PathLike, as_path, write_bytes
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Tensors = dict[str, np.ndarray]
 
 
@@ -61,7 +60,7 @@ def reading(path: PathLike, file_type: str) -> Iterator[tuple[dict[str, Any], Te
 
 @contextmanager
 def _opened(path: PathLike) -> Iterator[tuple[Any, dict[str, Any]]]:
-    if not Path(path).is_file():
+    if not as_path(path).is_file():
         raise InputError(f"{path}: no such file")
     try:
         with safe_open(path, "numpy") as file:

@@ -1,6 +1,7 @@
 """Files of unrestricted Boltzmann machines."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -8,6 +9,10 @@ import numpy as np
 from gammabm.errors import InputError
 from gammabm.storage import container
 from gammabm.storage.atomic import PathLike
+
+
+class _Header(msgspec.Struct):
+    columns: list[str] | None
 
 
 @dataclass(frozen=True)
@@ -19,21 +24,23 @@ class MachineFile:
     floor: np.ndarray
     columns: list[str] | None
 
+    @property
+    def units(self) -> str:
+        return "gamma" if len(self.biases) == 2 else "binary"
 
-class _Header(msgspec.Struct):
-    columns: list[str] | None
+    def save(self, path: PathLike) -> None:
+        tensors = {"couplings": self.couplings, "biases": self.biases, "floor": self.floor}
+        container.write(path, "machine", {"columns": self.columns}, tensors)
 
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        with container.reading(path, "machine") as (fields, tensors):
+            columns = msgspec.convert(fields, _Header).columns
+            n = len(columns) if columns else tensors.get("floor", np.empty(0)).size
+            layouts = [{"couplings": (k, n, n), "biases": (k, n), "floor": (n,)} for k in (1, 2)]
+            if {name: tensor.shape for name, tensor in tensors.items()} not in layouts:
+                raise InputError("the file is damaged: its arrays are not those of a Boltzmann machine")
+            return cls(tensors["couplings"], tensors["biases"], tensors["floor"], columns)
 
-def save(path: PathLike, content: MachineFile) -> None:
-    tensors = {"couplings": content.couplings, "biases": content.biases, "floor": content.floor}
-    container.write(path, "machine", {"columns": content.columns}, tensors)
-
-
-def load(path: PathLike) -> MachineFile:
-    with container.reading(path, "machine") as (fields, tensors):
-        columns = msgspec.convert(fields, _Header).columns
-        n = len(columns) if columns else tensors.get("floor", np.empty(0)).size
-        layouts = [{"couplings": (k, n, n), "biases": (k, n), "floor": (n,)} for k in (1, 2)]
-        if {name: tensor.shape for name, tensor in tensors.items()} not in layouts:
-            raise InputError("the file is damaged: its arrays are not those of a Boltzmann machine")
-        return MachineFile(tensors["couplings"], tensors["biases"], tensors["floor"], columns)
+    def describe(self) -> dict[str, Any]:
+        return {"units": self.units, "n_columns": len(self.floor), "columns": self.columns}

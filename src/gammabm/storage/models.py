@@ -1,33 +1,18 @@
 """Model files."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-import jax
 import msgspec
-import numpy as np
 
 from gammabm import options
 from gammabm.errors import InputError
-from gammabm.models.architectures import architecture
-from gammabm.models.correlation import Correlation
-from gammabm.models.model import Model, Network
-from gammabm.models.scaling import Scaling
-from gammabm.models.settings import Schedule, Structure
-from gammabm.storage import container
+from gammabm.models.architectures import variants
+from gammabm.models.config import TrainingConfig
+from gammabm.models.model import LogZ, Model
+from gammabm.storage import arrays, container, migrations
 from gammabm.storage.atomic import PathLike
-
-_SCALING = ("offset", "scale", "floor", "mean", "variance")
-_CORRELATION = ("centre", "covariance")
-
-
-@dataclass(frozen=True)
-class ModelFile:
-    """A model, with the front end of an audio model or the column names of a table model."""
-
-    model: Model
-    front_end: dict[str, Any] | None = None
-    columns: list[str] | None = None
+from gammabm.training import recipes
 
 
 class _Header(msgspec.Struct):
@@ -38,67 +23,64 @@ class _Header(msgspec.Struct):
     front_end: dict[str, Any] | None
     columns: list[str] | None
     typical_energy: tuple[float, Annotated[float, msgspec.Meta(gt=0)]] | None = None
+    log_z: LogZ | None = None
 
 
-def save(path: PathLike, content: ModelFile) -> None:
-    model = content.model
-    settings = msgspec.to_builtins([model.structure, model.schedule])
-    header = _Header(
-        settings[0], settings[1], model.n_rows, model.n_steps, content.front_end, content.columns, model.typical_energy
-    )
-    container.write(path, "model", msgspec.structs.asdict(header), _tensors(model))
+@dataclass(frozen=True)
+class ModelFile:
+    """A model, with what belongs to an audio model or to a table model."""
 
+    model: Model
+    front_end: dict[str, Any] | None = None
+    typical_energy: tuple[float, float] | None = None
+    """The calibration of `gammabm score`: the mean and standard deviation of the free energy in training."""
+    columns: list[str] | None = None
 
-def load(path: PathLike) -> ModelFile:
-    with container.reading(path, "model") as (fields, tensors):
-        header = msgspec.convert(fields, _Header)
-        if fields["format_version"] == 1:  # a setting of training only, so the weights mean the same without it
-            header.schedule.pop("masked_weight", None)
-        structure = options.parse(Structure, header.structure)
-        schedule = options.parse(Schedule, header.schedule)
-        _check(structure, schedule, tensors, header.columns)
-        correlation = _correlation(tensors) if schedule.imputer else None
-        arrays = jax.device_put(tensors)
-        scaling = Scaling(architecture(structure).domain, *(arrays.pop(f"scaling.{name}") for name in _SCALING))
-        network = Network(structure, arrays, scaling, correlation)
-        model = Model(network, schedule, header.n_rows, header.n_steps, header.typical_energy)
-        return ModelFile(model, header.front_end, header.columns)
+    def save(self, path: PathLike) -> None:
+        model, architecture = self.model, self.model.architecture
+        header = _Header(
+            structure={"kind": architecture.kind, "parametrisation": architecture.parametrisation}
+            | architecture.as_dict(),
+            schedule=model.config.as_dict(),
+            n_rows=model.n_rows,
+            n_steps=model.n_steps,
+            front_end=self.front_end,
+            columns=self.columns,
+            typical_energy=self.typical_energy,
+            log_z=model.log_z,
+        )
+        container.write(path, "model", msgspec.structs.asdict(header), arrays.to_tensors(model.network))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        with container.reading(path, "model") as (fields, tensors):
+            header = msgspec.convert(fields, _Header)
+            structure, schedule = migrations.model_options(fields["format_version"], header.structure, header.schedule)
+            candidates, parametrisation = variants(structure.pop("kind", None)), structure.pop("parametrisation", None)
+            variant = next((c for c in candidates if c.parametrisation == parametrisation), None)
+            if variant is None:
+                raise InputError(f"the file is damaged: its kind of model has no parametrisation {parametrisation!r}")
+            config = options.parse(TrainingConfig, schedule)
+            network = arrays.from_tensors(options.parse(variant, structure), config, tensors)
+            if header.columns is not None and len(header.columns) != network.n_columns:
+                raise InputError("the file is damaged: its column names do not fit its arrays")
+            model = Model(network, config, header.n_rows, header.n_steps, header.log_z)
+            return cls(model, header.front_end, header.typical_energy, header.columns)
+
+    def describe(self) -> dict[str, Any]:
+        model = self.model
+        return {
+            "fingerprint": fingerprint(model),
+            **recipes.in_effect(model.architecture, model.config),
+            "n_columns": model.n_columns,
+            "n_parameters": model.n_parameters,
+            "training_rows": model.n_rows,
+            "training_steps": model.n_steps,
+            **({"log_z": model.log_z.value} if model.log_z else {}),
+            **(self.front_end or {"columns": self.columns}),
+        }
 
 
 def fingerprint(model: Model) -> str:
     """Identifies the weights. It leaves options out, so that a release that adds one does not change it."""
-    return container.checksum({}, _tensors(model))[:32]
-
-
-def _tensors(model: Model) -> container.Tensors:
-    network = model.network
-    arrays = network.params | {f"scaling.{name}": getattr(network.scaling, name) for name in _SCALING}
-    if network.correlation:
-        arrays |= {f"correlation.{name}": getattr(network.correlation, name) for name in _CORRELATION}
-    return {name: np.asarray(array) for name, array in arrays.items()}
-
-
-def _correlation(tensors: container.Tensors) -> Correlation:
-    try:
-        return Correlation.of(*(tensors.pop(f"correlation.{name}") for name in _CORRELATION))
-    except np.linalg.LinAlgError:
-        raise InputError("the file is damaged: its covariance is not positive definite") from None
-
-
-def _check(structure: Structure, schedule: Schedule, tensors: container.Tensors, columns: list[str] | None) -> None:
-    n_columns = tensors["scaling.scale"].size if "scaling.scale" in tensors else 0
-    stored = sum(tensor.size for tensor in tensors.values())
-    if not n_columns or structure.n_weights(n_columns) > stored or len(columns or [0] * n_columns) != n_columns:
-        raise InputError("the file is damaged: its header does not fit its arrays")
-    template = architecture(structure).initialise(np.random.default_rng(0), np.ones((1, n_columns)))
-    copies = [""] + ["decoder."] * schedule.finetune + ["binary."] * schedule.binary
-    copies += ["imputer.", "imputer.decoder."] * schedule.imputer
-    expected = {prefix + name: p.shape for prefix in copies for name, p in template.items()}
-    expected |= {f"scaling.{name}": (n_columns,) for name in _SCALING}
-    if schedule.imputer:
-        expected["imputer.gap_bias"] = n_columns, structure.n_components
-        expected |= {"correlation.centre": (n_columns,), "correlation.covariance": (n_columns, n_columns)}
-    if {name: tensor.shape for name, tensor in tensors.items()} != expected:
-        raise InputError("the file is damaged: its arrays are not those of its kind of model")
-    if not all(tensor.dtype == np.float32 and np.isfinite(tensor).all() for tensor in tensors.values()):
-        raise InputError("the file is damaged: its weights are not finite float32 numbers")
+    return container.checksum({}, arrays.to_tensors(model.network))[:32]

@@ -7,11 +7,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from gammabm.models import noise
+from gammabm.inference import gibbs
 from gammabm.models.architectures import Params, RBMArchitecture
-from gammabm.models.model import Network
-from gammabm.models.noise import Key
-from gammabm.training.objective import Objective
+from gammabm.models.network import Network, Parameters
+from gammabm.models.random import Key
+from gammabm.models.rbm import RBM
+from gammabm.training.objective import Gradient, Objective
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,10 @@ class Contrastive(Objective):
     """CD-k, or persistent CD, whose chains are carried from one step to the next.
 
     Both layers are sampled. The visible mean in place of a sample overstates log v, and that bias switches
-    every hidden unit of a gamma RBM off.
+    every hidden unit of a gamma RBM off. CD has no loss of its own, so it reports the mean squared difference
+    between the average statistics of the data and of the negative samples, which training drives to 0.
     """
 
-    architecture: RBMArchitecture
     gibbs_steps: int
     persistent: bool
 
@@ -30,25 +31,28 @@ class Contrastive(Objective):
     def cost(self) -> float:
         return (1 + self.gibbs_steps) / 2
 
-    def start(self, network: Network, rows: Array) -> tuple[Params, Any]:
-        visible = self.architecture.rbm(network.params).visible
-        return network.params, visible.statistics(rows) if self.persistent else ()
+    def init(self, network: Network, x: Array) -> tuple[Parameters, Any]:
+        return network.params, network.rbm().visible.statistics(network.transform.forward(x)) if self.persistent else ()
 
-    def gradient(self, network: Network, carry: Any, rows: Array, key: Key) -> tuple[Params, Any]:
-        def build(params: Params) -> tuple[Any, Array]:
-            return self.architecture.rbm(params), self.architecture.log_prior(params)
+    def gradient(self, network: Network, carry: Any, x: Array, key: Key) -> Gradient:
+        architecture = network.architecture
+        assert isinstance(architecture, RBMArchitecture)
 
-        (rbm, log_prior), pull_back = jax.vjp(build, network.params)
-        data = rbm.visible.statistics(rows)
+        def build(params: Params) -> tuple[RBM, Array]:
+            return architecture.rbm(params), architecture.log_prior(params)
+
+        (rbm, log_prior), pull_back = jax.vjp(build, network.params.main)
+        data = rbm.visible.statistics(network.transform.forward(x))
         data_natural = rbm.hidden_natural(data)
-        chains = rbm.gibbs(noise.fold(key, 0), rbm.hidden_natural(carry) if self.persistent else data_natural)
+        h = gibbs.start(rbm, key, rbm.hidden_natural(carry) if self.persistent else data_natural)
         if self.gibbs_steps > 1:
-            chains = lax.fori_loop(1, self.gibbs_steps, lambda i, c: rbm.gibbs(noise.fold(key, i), c[1]), chains)
-        fantasy, fantasy_natural = chains
+            h = lax.fori_loop(0, self.gibbs_steps - 1, lambda index, h: gibbs.sweep(rbm, key, index, h).h, h)
+        negative = gibbs.sweep(rbm, key, self.gibbs_steps - 1, h)
         # The gradient of the free energy is that of the energy at E[h | v]. Both phases share one product.
         gradient = rbm.energy_gradient(
-            jnp.concatenate([data, fantasy]),
-            jnp.concatenate([rbm.hidden.mean(data_natural), rbm.hidden.mean(fantasy_natural)]),
-            jnp.repeat(jnp.array([1, -1], data.dtype) / len(rows), len(rows)),
+            jnp.concatenate([data, negative.v]),
+            jnp.concatenate([rbm.hidden.mean(data_natural), rbm.hidden.mean(negative.hidden_natural)]),
+            jnp.repeat(jnp.array([1, -1], data.dtype) / len(x), len(x)),
         )
-        return pull_back((gradient, -jnp.ones_like(log_prior)))[0], fantasy if self.persistent else ()
+        (main,) = pull_back((gradient, -jnp.ones_like(log_prior)))
+        return Gradient(Parameters(main), (gradient.visible_bias**2).mean(), negative.v if self.persistent else ())

@@ -7,6 +7,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from gammabm.errors import InputError
+from gammabm.models.compute import to_device
 
 Tree = TypeVar("Tree")
 
@@ -25,8 +26,13 @@ class Devices:
 
     def replicate(self, tree: Tree) -> Tree:
         if self._mesh is None:
-            return jax.device_put(tree)
-        return jax.tree.map(lambda array: self._place(np.asarray(array), PartitionSpec()), tree)
+            return to_device(tree)
+
+        def place(array: Any) -> jax.Array:
+            placed = isinstance(getattr(array, "sharding", None), NamedSharding)
+            return array if placed else self._place(np.asarray(array), PartitionSpec())
+
+        return jax.tree.map(place, tree)
 
     def split(self, batches: np.ndarray) -> jax.Array:
         """From this host's part of each batch, (batches, rows, columns), to the whole ones."""
@@ -42,7 +48,7 @@ class Devices:
 
     def _place(self, array: np.ndarray, split: PartitionSpec) -> jax.Array:
         if self._mesh is None:
-            return jax.device_put(array)
+            return to_device(array)
         return jax.make_array_from_process_local_data(NamedSharding(self._mesh, split), array)
 
 

@@ -8,11 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from gammabm.inference import imputer
-from gammabm.models import noise
-from gammabm.models.architectures import Params
-from gammabm.models.model import Network
-from gammabm.models.noise import Key
-from gammabm.training.objective import Objective
+from gammabm.models import random
+from gammabm.models.network import Imputer, Network, Parameters
+from gammabm.models.random import Key
+from gammabm.training.objective import Gradient, Objective
 
 _SOLVER_STEPS = 4
 
@@ -33,35 +32,30 @@ class Masked(Objective):
     def cost(self) -> float:
         return self.base.cost + 2
 
-    def start(self, network: Network, rows: Array) -> tuple[Params, Any]:
-        params, carry = self.base.start(network, rows)
-        return imputer.initial(_split(params)[0], rows.shape[1], network.structure.n_components) | params, carry
+    def init(self, network: Network, x: Array) -> tuple[Parameters, Any]:
+        params, carry = self.base.init(network, x)
+        gap_bias = jnp.zeros((network.n_columns, network.architecture.n_components))
+        return replace(params, imputer=params.imputer or Imputer(params.main, params.main, gap_bias)), carry
 
-    def gradient(self, network: Network, carry: Any, rows: Array, key: Key) -> tuple[Params, Any]:
-        own, copied = _split(network.params)
-        gradient, carry = self.base.gradient(replace(network, params=own), carry, rows, noise.fold(key, 0))
-        gaps = _gaps(noise.fold(key, 1), len(rows), rows.shape[1] // self.n_frames)
+    def gradient(self, network: Network, carry: Any, x: Array, key: Key) -> Gradient:
+        base, rows = self.base.gradient(network, carry, x, random.fold_in(key, 0)), network.scaling.forward(x)
+        gaps = _gaps(random.fold_in(key, 1), len(rows), rows.shape[1] // self.n_frames)
         missing = jnp.tile(gaps, self.n_frames)
         # Wide gaps have more columns and larger errors, and would otherwise drown out narrow ones.
         weights = missing / jnp.sqrt(gaps.mean(-1, keepdims=True).clip(0.06))
 
-        def loss(params: Params) -> Array:
-            estimate = imputer.estimate(replace(network, params=params), rows, missing, _SOLVER_STEPS)
-            return (weights * (estimate - network.scaling.standardise(rows)) ** 2).sum(-1).mean()
+        def loss(part: Imputer | None) -> Array:
+            estimate = imputer.estimate(network.with_params(imputer=part), rows, missing, _SOLVER_STEPS)
+            return (weights * (estimate - network.z_scores.forward(rows)) ** 2).sum(-1).mean()
 
-        return gradient | jax.grad(loss)(copied), carry
-
-
-def _split(params: Params) -> tuple[Params, Params]:
-    """The RBM's, and the imputer's."""
-    copied = {name: p for name, p in params.items() if name.startswith("imputer.")}
-    return {name: p for name, p in params.items() if name not in copied}, copied
+        value, gradient = jax.value_and_grad(loss)(network.params.imputer)
+        return Gradient(replace(base.params, imputer=gradient), base.loss + value, base.carry)
 
 
 def _gaps(key: Key, n_rows: int, n_columns: int) -> Array:
     """For each row, scattered columns, or all above some point, or one run of them, most often a short one."""
-    size, place, kind = noise.uniform(key, (3, n_rows, 1))
+    size, place, kind = random.uniform(key, (3, n_rows, 1))
     position, width = (jnp.arange(n_columns) + 0.5) / n_columns, 0.05 + 0.3 * size**2
     start = place * (1 + width) - width
     band = jnp.where(kind < 0.15, position > 0.25 + 0.6 * size, (position >= start) & (position < start + width))
-    return jnp.where(kind > 0.85, noise.uniform(noise.fold(key, 0), band.shape) < 1.5 * width, band)
+    return jnp.where(kind > 0.85, random.uniform(random.fold_in(key, 0), band.shape) < 1.5 * width, band)

@@ -1,6 +1,8 @@
 """Fits an unrestricted machine by maximum pseudo-likelihood, which is consistent, concave and needs no Z."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -8,28 +10,26 @@ from jax import Array
 from scipy.optimize import Bounds, minimize
 
 from gammabm.errors import TrainingError
-from gammabm.models.blocks import jit
+from gammabm.models.compute import jit
 from gammabm.models.units import Units
 from gammabm.models.unrestricted import Unrestricted
 
 
 def fit(units: Units, values: np.ndarray, signs: Sequence[int], n_iter: int) -> Unrestricted:
-    """`signs` gives for each statistic the sign that its couplings and biases must have, or 0 for any.
-
-    Call with 64-bit floats enabled.
-    """
-    x = np.asarray(units.statistics(jax.device_put(values)))
+    """`signs` gives for each statistic the sign that its couplings and biases must have, or 0 for any."""
+    x = np.asarray(_statistics(units, values))
     n_rows, n_units = values.shape
     first, second = np.triu_indices(n_units, 1)
     # The optimiser sees each parameter times the size of what it multiplies, so units do not matter.
     size = np.sqrt((x**2).mean(0)).reshape(-1, n_units).clip(1e-3)
     scale = np.concatenate([size[:, first] * size[:, second], size], 1)
 
-    def machine(flat: np.ndarray) -> Unrestricted:
+    def machine(flat: Any) -> Unrestricted:
+        biases: Any
         pairs, biases = np.split(flat.reshape(scale.shape) / scale, [len(first)], 1)
-        couplings = np.zeros((len(size), n_units, n_units))
+        couplings: Any = np.zeros((len(size), n_units, n_units))
         couplings[:, first, second] = couplings[:, second, first] = pairs
-        return Unrestricted(units, jax.device_put(couplings), jax.device_put(biases))
+        return Unrestricted(units, couplings, biases)
 
     block = min(1 << (n_rows - 1).bit_length(), max(1, 2**14 // n_units))
     padded = np.arange(-(-n_rows // block) * block).reshape(-1, block)
@@ -52,6 +52,11 @@ def fit(units: Units, values: np.ndarray, signs: Sequence[int], n_iter: int) -> 
     return machine(result.x)
 
 
-@jit
+@partial(jit, float64=True, static_argnums=0)
+def _statistics(units: Units, values: Array) -> Array:
+    return units.statistics(values)
+
+
+@partial(jit, float64=True)
 def _value_and_gradient(machine: Unrestricted, x: Array, row_weights: Array) -> tuple[Array, Unrestricted]:
     return row_weights @ machine.log_pseudo_likelihood(x), machine.pseudo_likelihood_gradient(x, row_weights)

@@ -3,25 +3,24 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from gammabm.inference.binary_codes import LOUDNESS_POWER, distortion, search
-from gammabm.models.architectures import Autoencoder, Params
-from gammabm.models.model import Network
-from gammabm.models.noise import Key
-from gammabm.training.objective import Objective
+from gammabm.models.architectures import Autoencoder
+from gammabm.models.network import Network, Parameters
+from gammabm.models.random import Key
+from gammabm.training.objective import Gradient, Objective, descend
 
 
 @dataclass(frozen=True)
 class Backpropagation(Objective):
     """Minimises the loss of an AE or VAE."""
 
-    architecture: Autoencoder
-
-    def gradient(self, network: Network, carry: Any, rows: Array, key: Key) -> tuple[Params, Any]:
-        return jax.grad(self.architecture.loss)(network.params, rows, key), carry
+    def gradient(self, network: Network, carry: Any, x: Array, key: Key) -> Gradient:
+        architecture, rows = network.architecture, network.transform.forward(x)
+        assert isinstance(architecture, Autoencoder)
+        return descend(lambda trained: architecture.loss(trained.params.main, rows, key), network)
 
 
 @dataclass(frozen=True)
@@ -29,21 +28,21 @@ class Finetuning(Objective):
     """Unties the decoder from the encoder, and trains both on the error of the compressed magnitudes."""
 
     importance: tuple[float, ...] | None
-    """Of each column; without it, all count alike whatever their units."""
+    """The weight of each column. Without it, all count alike whatever their units."""
 
-    def start(self, network: Network, rows: Array) -> tuple[Params, Any]:
-        return network.with_copy("decoder") | network.architecture.softened(network.params), ()
+    def init(self, network: Network, x: Array) -> tuple[Parameters, Any]:
+        main = network.params.main
+        return replace(network.params, main=network.architecture.softened(main), decoder=main), ()
 
-    def gradient(self, network: Network, carry: Any, rows: Array, key: Key) -> tuple[Params, Any]:
-        scaling, power = network.scaling, LOUDNESS_POWER / 2
-        importance = jnp.array(self.importance) if self.importance else scaling.scale ** (-2 * power)
+    def gradient(self, network: Network, carry: Any, x: Array, key: Key) -> Gradient:
+        power = LOUDNESS_POWER / 2
+        importance = jnp.array(self.importance) if self.importance else network.scaling.scale ** (-2 * power)
+        target = network.scaling.inverse(network.scaling.forward(x)) ** power  # with zeros at their floor
 
-        def loss(params: Params) -> Array:
-            tuned = replace(network, params=params)
-            rebuilt = tuned.decode(tuned.architecture.encode(params, rows))
-            return (importance * (rebuilt**power - scaling.restore(rows) ** power) ** 2).mean() / importance.mean()
+        def loss(tuned: Network) -> Array:
+            return (importance * (tuned.reconstruct(x) ** power - target) ** 2).mean() / importance.mean()
 
-        return jax.grad(loss)(network.params), carry
+        return descend(loss, network)
 
 
 @dataclass(frozen=True)
@@ -59,14 +58,10 @@ class BinaryRefit(Objective):
     def cost(self) -> float:
         return 16
 
-    def start(self, network: Network, rows: Array) -> tuple[Params, Any]:
-        return network.with_copy("binary"), ()
+    def init(self, network: Network, x: Array) -> tuple[Parameters, Any]:
+        return replace(network.params, binary_decoder=network.params.main), ()
 
-    def gradient(self, network: Network, carry: Any, rows: Array, key: Key) -> tuple[Params, Any]:
-        x, importance = network.scaling.restore(rows), jnp.array(self.importance)
-        bits = search(network, importance, 2, x).astype(x.dtype)
-
-        def loss(params: Params) -> Array:
-            return distortion(x, replace(network, params=params).part("binary").decode(bits), importance).mean()
-
-        return jax.grad(loss)(network.params), carry
+    def gradient(self, network: Network, carry: Any, x: Array, key: Key) -> Gradient:
+        importance = jnp.array(self.importance)
+        bits = search(network, importance, 2, x)
+        return descend(lambda refitted: distortion(x, refitted.decode_bits(bits), importance).mean(), network)

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from gammabm.models.architectures import Autoencoder, RBMArchitecture, architecture
-from gammabm.models.settings import Schedule, Structure
-from gammabm.training import recipes
+from gammabm.models.architectures import Architecture, RBMArchitecture
+from gammabm.models.config import TrainingConfig
 from gammabm.training.contrastive import Contrastive
 from gammabm.training.masked import Masked
 from gammabm.training.objective import Objective
@@ -29,22 +28,28 @@ class Layout:
     n_frames: int
 
 
-def plan(structure: Structure, schedule: Schedule, n_rows: int, layout: Layout | None = None) -> list[Stage]:
-    n_steps, model = recipes.n_steps(schedule, n_rows), architecture(structure)
-    rate = schedule.learning_rate
-    objective: Objective
-    if isinstance(model, RBMArchitecture):
-        objective = Contrastive(model, schedule.gibbs_steps, schedule.persistent)
-    else:
-        assert isinstance(model, Autoencoder)
-        objective = Backpropagation(model)
-        n_steps *= 1 if schedule.n_iter else 5  # its steps are cheaper, and it needs more of them
-    if schedule.imputer:
+def plan(architecture: Architecture, config: TrainingConfig, n_rows: int, layout: Layout | None = None) -> list[Stage]:
+    steps, rate = n_steps(architecture, config, n_rows), config.learning_rate
+    is_rbm = isinstance(architecture, RBMArchitecture)
+    objective: Objective = Contrastive(config.gibbs_steps, config.persistent) if is_rbm else Backpropagation()
+    if config.imputer:
         objective = Masked(objective, layout.n_frames if layout else 1)
-    stages = [Stage(objective, n_steps, rate, schedule.decay == "cosine")]
-    if schedule.finetune:
-        stages.append(Stage(Finetuning(layout.importance if layout else None), 3 * n_steps, 0.4 * rate, cosine=True))
-    if schedule.binary:
+    stages = [Stage(objective, steps, rate, config.decay == "cosine")]
+    if config.finetune:
+        stages.append(Stage(Finetuning(layout.importance if layout else None), 3 * steps, 0.4 * rate, cosine=True))
+    if config.binary:
         assert layout, "only audio models are refitted to binary codes"
-        stages.append(Stage(BinaryRefit(layout.importance), n_steps // 2 + 1, 0.2 * rate, cosine=True))
+        stages.append(Stage(BinaryRefit(layout.importance), steps // 2 + 1, 0.2 * rate, cosine=True))
     return stages
+
+
+def n_steps(architecture: Architecture, config: TrainingConfig, n_rows: int) -> int:
+    """The updates of the first stage: `n_iter` epochs if that is set.
+
+    Otherwise the number of updates matters more than that of epochs. It grows with the square root of the data,
+    from 2,000, and always covers one epoch.
+    """
+    if config.n_iter is not None:
+        return -(-config.n_iter * n_rows // config.batch_size)
+    epoch = n_rows / config.batch_size
+    return architecture.update_multiplier * int(max(2000, config.length_factor * epoch**0.5, epoch + 1))

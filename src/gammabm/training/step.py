@@ -1,4 +1,4 @@
-"""The compiled part of training: a block of Adam updates, with no Python between them."""
+"""The pure part of training: `init`, one `step` of Adam, and a compiled block of steps."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,61 +8,82 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from gammabm.models import noise
-from gammabm.models.architectures import Params
-from gammabm.models.blocks import jit
-from gammabm.models.model import Network
-from gammabm.models.noise import Key
+from gammabm.models import random
+from gammabm.models.compute import jit
+from gammabm.models.network import Network, Parameters
+from gammabm.models.random import Key
 from gammabm.training.objective import Objective
 
 
 class State(NamedTuple):
     """All that changes from step to step."""
 
-    params: Params
+    params: Parameters
     adam: Any
     carry: Any
 
 
-class Pace(NamedTuple):
-    """The numbers that steer a stage. They are traced, so that no value of them causes a compilation."""
+class Diagnostics(NamedTuple):
+    """What a step reports. For a block, these are the means over its steps."""
 
-    key: Key
+    loss: Array
+    learning_rate: Array
+
+
+class OptimiserSettings(NamedTuple):
+    """They are traced, so that no value of them causes a compilation."""
+
     learning_rate: float
     radians_per_step: float
-    """Of the cosine decay; 0 keeps the rate constant."""
+    """The speed of the cosine decay; 0 keeps the rate constant."""
     beta1: float
     beta2: float
 
 
 @partial(jit, static_argnums=0)
-def start(objective: Objective, network: Network, batch: Array) -> State:
-    params, carry = objective.start(network, network.scaling.normalise(batch))
+def init(objective: Objective, network: Network, batch: Array) -> State:
+    params, carry = objective.init(network, batch)
     return State(params, _adam().init(params), carry)
+
+
+def step(
+    objective: Objective,
+    network: Network,
+    settings: OptimiserSettings,
+    state: State,
+    batch: Array,
+    key: Key,
+    number: Array,
+) -> tuple[State, Diagnostics]:
+    """Update number `number` of a stage. `network` gives everything but the parameters."""
+    gradient = objective.gradient(replace(network, params=state.params), state.carry, batch, key)
+    direction, moments = _adam(settings.beta1, settings.beta2).update(gradient.params, state.adam)
+    rate = settings.learning_rate * 0.5 * (1 + jnp.cos(settings.radians_per_step * number))
+    params = jax.tree.map(lambda p, d: p - rate * d, state.params, direction)
+    return State(params, moments, gradient.carry), Diagnostics(gradient.loss, rate)
 
 
 @partial(jit, static_argnums=0)
 def run_block(
-    objective: Objective, network: Network, state: State, batches: Array, first: int, count: int, pace: Pace
-) -> tuple[State, Array]:
-    """Take steps `first` to `first + count`, one for each of the leading batches.
+    objective: Objective,
+    network: Network,
+    settings: OptimiserSettings,
+    state: State,
+    batches: Array,
+    key: Key,
+    first: int,
+    count: int,
+) -> tuple[State, Diagnostics]:
+    """Take steps `first` to `first + count` on the leading batches, with no Python between them."""
 
-    Also returns whether all parameters are still finite. `network` gives all but the parameters.
-    """
-    adam = _adam(pace.beta1, pace.beta2)
-
-    def step(index: Array, state: State) -> State:
+    def advance(index: Array, carried: tuple[State, Diagnostics]) -> tuple[State, Diagnostics]:
         number = first + index
-        rows = network.scaling.normalise(batches[index])
-        gradient, carry = objective.gradient(
-            replace(network, params=state.params), state.carry, rows, noise.fold(pace.key, number)
+        state, found = step(
+            objective, network, settings, carried[0], batches[index], random.fold_in(key, number), number
         )
-        direction, moments = adam.update(gradient, state.adam)
-        rate = pace.learning_rate * 0.5 * (1 + jnp.cos(pace.radians_per_step * number))
-        return State(jax.tree.map(lambda p, d: p - rate * d, state.params, direction), moments, carry)
+        return state, jax.tree.map(lambda mean, value: mean + value / count, carried[1], found)
 
-    state = lax.fori_loop(0, count, step, state)
-    return state, jnp.isfinite(sum(p.sum() for p in state.params.values()))
+    return lax.fori_loop(0, count, advance, (state, Diagnostics(jnp.zeros(()), jnp.zeros(()))))
 
 
 def _adam(*betas: float) -> Any:

@@ -3,34 +3,50 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Annotated, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from msgspec import Meta
 
-from gammabm.models import noise
-from gammabm.models.architectures.base import Architecture, Domain, Params
-from gammabm.models.noise import Key
+from gammabm.models import random
+from gammabm.models.architectures.base import MAX_UNITS, Architecture, Params, Recipes
+from gammabm.models.random import Key
+from gammabm.options import Positive
 
 Moments = Callable[[str, Array], tuple[Array, Array]]
 """Gives the mean and variance by which a named layer's batch normalisation standardises its input."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Autoencoder(Architecture):
-    """An AE or VAE with `depth` dense layers each way (footnote 7). The code and the output are linear.
+    """An autoencoder with `depth` dense layers each way (footnote 7). The code and the output are linear.
 
     `enhanced` adds batch normalisation to every layer but the output, and a skip connection around every
     layer whose input and output are equally wide.
     """
 
+    n_components: Annotated[int, Meta(ge=1, le=MAX_UNITS)] = 100
+    depth: Annotated[int, Meta(ge=1, le=16)] = 1
+    enhanced: bool = False
+
+    kind = "ae"
+    domain = "log"
+    recipes: ClassVar[Recipes] = {"paper": {"learning_rate": 0.001}, "default": {"learning_rate": 0.003}}
+    measured = (".mean", ".variance")
+    update_multiplier = 5
+
     @property
-    def domain(self) -> Domain:
-        return "log"
+    def needs_calibration(self) -> bool:
+        return self.enhanced
+
+    def n_weights(self, n_columns: int) -> int:
+        return self.n_components * (n_columns + self.n_components * (self.depth - 1))
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
-        depth, width = self.structure.depth, self.structure.n_components
+        depth, width = self.depth, self.n_components
         widths = [rows.shape[1], *[width] * (2 * depth - 1), rows.shape[1]]
         params = {}
         for index, (n_in, n_out) in enumerate(pairwise(widths)):
@@ -41,33 +57,21 @@ class Autoencoder(Architecture):
                 # A small scale starts a residual layer near the identity.
                 params[f"{index}.scale"] = np.full(n_out, 0.1 if n_in == n_out else 1.0)
                 params[f"{index}.mean"], params[f"{index}.variance"] = np.zeros(n_out), np.ones(n_out)
-        if self.structure.kind == "vae":
-            params["log_variance.weights"] = np.zeros((widths[depth - 1], width))
-            params["log_variance.bias"] = np.full(width, -4.0)
         return params
 
     def encode(self, params: Params, rows: Array) -> Array:
         """The code; for a VAE, the mean of the posterior."""
-        return self._run(params, rows, range(self.structure.depth), _stored(params))
+        return self._run(params, rows, range(self.depth), _stored(params))
 
     def decode(self, params: Params, codes: Array) -> Array:
-        depth = self.structure.depth
+        depth = self.depth
         return self._run(params, codes, range(depth, 2 * depth), _stored(params))
 
     def loss(self, params: Params, rows: Array, key: Key) -> Array:
-        """The negative log-likelihood of a row under the Gaussian decoder; for a VAE, the negative ELBO."""
-        depth = self.structure.depth
-        features = self._run(params, rows, range(depth - 1), _of_batch)
-        codes = self._run(params, features, range(depth - 1, depth), _of_batch)
-        divergence = jnp.zeros(())
-        if self.structure.kind == "vae":
-            log_variance = features @ params["log_variance.weights"] + params["log_variance.bias"]
-            divergence = 0.5 * (codes**2 + jnp.exp(log_variance) - log_variance - 1).sum(-1)
-            codes += jnp.exp(0.5 * log_variance) * noise.normal(key, codes.shape)
-        error = self._run(params, codes, range(depth, 2 * depth), _of_batch) - rows
-        return (0.5 * (error**2).sum(-1) / self.structure.decoder_variance + divergence).mean()
+        """The negative log-likelihood of a row under a Gaussian decoder of unit variance."""
+        return 0.5 * ((self._run(params, rows, range(2 * self.depth), _of_batch) - rows) ** 2).sum(-1).mean()
 
-    def finish(self, params: Params, rows: Array) -> Params:
+    def calibrated(self, params: Params, rows: Array) -> Params:
         """Fix the statistics of batch normalisation at their values on `rows`."""
         measured = {}
 
@@ -75,7 +79,7 @@ class Autoencoder(Architecture):
             measured[f"{layer}.mean"], measured[f"{layer}.variance"] = moments = _of_batch(layer, x)
             return moments
 
-        self._run(params, rows, range(2 * self.structure.depth), measure)
+        self._run(params, rows, range(2 * self.depth), measure)
         return params | measured
 
     def _run(self, params: Params, x: Array, layers: range, moments: Moments) -> Array:
@@ -86,14 +90,37 @@ class Autoencoder(Architecture):
                 y = (y - mean) * jax.lax.rsqrt(variance + 1e-5) * params[f"{index}.scale"]
             y += params[f"{index}.bias"]
             y = y if self._is_linear(index) else jax.nn.relu(y)
-            x = x + y if self.structure.enhanced and x.shape == y.shape else y
+            x = x + y if self.enhanced and x.shape == y.shape else y
         return x
 
     def _is_linear(self, index: int) -> bool:
-        return (index + 1) % self.structure.depth == 0
+        return (index + 1) % self.depth == 0
 
     def _is_normalised(self, index: int) -> bool:
-        return self.structure.enhanced and index < 2 * self.structure.depth - 1
+        return self.enhanced and index < 2 * self.depth - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class VariationalAutoencoder(Autoencoder):
+    decoder_variance: Positive = 0.1
+
+    kind = "vae"
+    recipes: ClassVar[Recipes] = {**Autoencoder.recipes, "default": {"learning_rate": 0.003, "decoder_variance": 0.01}}
+
+    def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
+        params = super().initialise(rng, rows)
+        weights = np.zeros_like(params[f"{self.depth - 1}.weights"])
+        return params | {"log_variance.weights": weights, "log_variance.bias": np.full(self.n_components, -4.0)}
+
+    def loss(self, params: Params, rows: Array, key: Key) -> Array:
+        """The negative evidence lower bound."""
+        features = self._run(params, rows, range(self.depth - 1), _of_batch)
+        codes = self._run(params, features, range(self.depth - 1, self.depth), _of_batch)
+        log_variance = features @ params["log_variance.weights"] + params["log_variance.bias"]
+        divergence = 0.5 * (codes**2 + jnp.exp(log_variance) - log_variance - 1).sum(-1)
+        codes += jnp.exp(0.5 * log_variance) * random.normal(key, codes.shape)
+        error = self._run(params, codes, range(self.depth, 2 * self.depth), _of_batch) - rows
+        return (0.5 * (error**2).sum(-1) / self.decoder_variance + divergence).mean()
 
 
 def _of_batch(layer: str, x: Array) -> tuple[Array, Array]:

@@ -2,24 +2,36 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from msgspec import Meta
 
 from gammabm.errors import InputError
-from gammabm.models.architectures.base import Params
+from gammabm.models.architectures.base import Params, Recipes
 from gammabm.models.architectures.gamma import GammaBernoulli
 from gammabm.models.rbm import RBM
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BalancedGammaBernoulli(GammaBernoulli):
     """Eq. 42: γ = sigmoid(`balance`) weights the terms in log v, and 1 - γ those in v."""
 
+    t: Annotated[float, Meta(gt=0, lt=1)] = 0.5
+    s: Annotated[float, Meta(gt=0, le=1 / 12)] = 0.01
+    prior_weight: Annotated[float, Meta(ge=0, le=1e6)] = 1.0
+
+    kind = "gamma-balanced"
+    recipes: ClassVar[Recipes] = {"paper": {}, "default": {"learning_rate": 0.1}}
+
+    def __post_init__(self) -> None:
+        beta_prior(self.t, self.s)
+
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
-        alpha, beta = beta_prior(self.structure.t, self.structure.s)
+        alpha, beta = beta_prior(self.t, self.s)
         return super().initialise(rng, rows) | {"balance": np.full(rows.shape[1], math.log(alpha / beta))}
 
     def rbm(self, params: Params) -> RBM:
@@ -34,10 +46,10 @@ class BalancedGammaBernoulli(GammaBernoulli):
 
     def log_prior(self, params: Params) -> Array:
         """Eq. 45, up to a constant."""
-        alpha, beta = beta_prior(self.structure.t, self.structure.s)
+        alpha, beta = beta_prior(self.t, self.s)
         raw = params["balance"]
         log_density = (alpha - 1) * jax.nn.log_sigmoid(raw) + (beta - 1) * jax.nn.log_sigmoid(-raw)
-        return self.structure.prior_weight * log_density.sum()
+        return self.prior_weight * log_density.sum()
 
 
 def beta_prior(t: float, s: float) -> tuple[float, float]:

@@ -1,15 +1,19 @@
 """The contract between a kind of model and the code that trains and uses it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from msgspec import Meta
 
 from gammabm.models.rbm import RBM
-from gammabm.models.settings import Structure
+from gammabm.options import Options
+
+MAX_UNITS = 65_536
 
 Params = dict[str, Array]
 """Raw, unconstrained parameters by name."""
@@ -17,16 +21,28 @@ Params = dict[str, Array]
 Domain = Literal["positive", "log", "real", "binary"]
 """What a model sees: positive values, the logarithms of positive values, any reals, or values in [0, 1]."""
 
+Recipes = Mapping[str, Mapping[str, Any]]
 
-@dataclass(frozen=True)
-class Architecture(ABC):
-    """Maps raw parameters to an encoder and a decoder. All rows here are normalised ones."""
 
-    structure: Structure
+@dataclass(frozen=True, kw_only=True)
+class Architecture(Options, ABC):
+    """Maps raw parameters to an encoder and a decoder of transformed rows. Its fields are its options."""
 
-    @property
-    @abstractmethod
-    def domain(self) -> Domain: ...
+    n_components: Annotated[int, Meta(ge=1, le=MAX_UNITS)] = 800
+    normalisation: Literal["none", "std", "mean", "max"] = "std"
+
+    kind: ClassVar[str]
+    parametrisation: ClassVar[str] = "paper"
+    """Tells architectures of one kind apart."""
+    domain: ClassVar[Domain]
+    recipes: ClassVar[Recipes]
+    """The recipes that it can be trained by, each with the options that it sets for this architecture."""
+    supports: ClassVar[frozenset[str]] = frozenset()
+    """The options of training that apply to it, among those that do not apply to every architecture."""
+    measured: ClassVar[tuple[str, ...]] = ()
+    """Endings of the names of parameters that are measured on the data, and not learned."""
+    update_multiplier: ClassVar[int] = 1
+    """How many times the usual number of updates it needs, when the number of epochs is not given."""
 
     @abstractmethod
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -38,15 +54,28 @@ class Architecture(ABC):
     @abstractmethod
     def decode(self, params: Params, codes: Array) -> Array: ...
 
+    def n_weights(self, n_columns: int) -> int:
+        """Of the encoder, counting one for each pair of connected units."""
+        return self.n_components * n_columns
+
     def softened(self, params: Params) -> Params:
         """Parameters whose codes are further from saturation, where gradients pass; the same if none are known."""
         return params
 
+    @property
+    def needs_calibration(self) -> bool:
+        return False
 
-@dataclass(frozen=True)
+    def calibrated(self, params: Params, rows: Array) -> Params:
+        """The parameters with their statistics measured again on `rows`. It is called if `needs_calibration`."""
+        return params
+
+
+@dataclass(frozen=True, kw_only=True)
 class RBMArchitecture(Architecture):
     """A way to build an RBM from raw parameters. The code is E[h | v], as in Section IV-A."""
 
+    supports = frozenset({"gibbs_steps", "persistent", "density", "search"})
     binary_hidden: ClassVar[bool] = True
 
     @abstractmethod

@@ -1,42 +1,50 @@
 """The two RBMs of Section II."""
 
 from dataclasses import dataclass
+from typing import ClassVar, Literal
 
 import jax.numpy as jnp
 import numpy as np
 
-from gammabm.models.architectures.base import Domain, Params, RBMArchitecture
+from gammabm.models.architectures.base import Domain, Params, RBMArchitecture, Recipes
 from gammabm.models.rbm import RBM
 from gammabm.models.units import Bernoulli, Gaussian
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BernoulliBernoulli(RBMArchitecture):
     """Eq. 4."""
 
-    @property
-    def domain(self) -> Domain:
-        return "binary"
+    normalisation: Literal["max"] = "max"
+
+    kind = "bernoulli"
+    domain = "binary"
+    recipes: ClassVar[Recipes] = {"paper": {}, "default": {"learning_rate": 0.02}, "generative": {}}
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
         on = rows.mean(0).clip(0.01, 0.99)
-        return _small_weights(rng, len(on), self.structure.n_components) | {"visible_bias": np.log(on / (1 - on))}
+        return _small_weights(rng, len(on), self.n_components) | {"visible_bias": np.log(on / (1 - on))}
 
     def rbm(self, params: Params) -> RBM:
         return RBM(Bernoulli(), Bernoulli(), params["weights"], params["visible_bias"], params["hidden_bias"])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GaussianBernoulli(RBMArchitecture):
-    """Eq. 8, with a learned variance, on the values or on their logarithms."""
+    """Eq. 8, with a learned variance."""
 
-    @property
-    def domain(self) -> Domain:
-        return "log" if self.structure.kind == "gauss-log" else "real"
+    kind = "gauss-amp"
+    domain: ClassVar[Domain] = "real"
+    recipes: ClassVar[Recipes] = {
+        "paper": {},
+        "default": {"learning_rate": 0.02},
+        "generative": {"learning_rate": 0.005},
+    }
+    supports = RBMArchitecture.supports | {"imputer"}
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
         n_columns = rows.shape[1]
-        return _small_weights(rng, n_columns, self.structure.n_components) | {
+        return _small_weights(rng, n_columns, self.n_components) | {
             "visible_bias": rows.mean(0),
             "log_variance": np.zeros(n_columns),
         }
@@ -44,6 +52,16 @@ class GaussianBernoulli(RBMArchitecture):
     def rbm(self, params: Params) -> RBM:
         visible_bias = jnp.concatenate([params["visible_bias"], -0.5 * jnp.exp(-params["log_variance"])])
         return RBM(Gaussian(), Bernoulli(), params["weights"], visible_bias, params["hidden_bias"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogGaussianBernoulli(GaussianBernoulli):
+    """Eq. 8 on the logarithms of positive data."""
+
+    kind = "gauss-log"
+    domain = "log"
+    recipes: ClassVar[Recipes] = {**GaussianBernoulli.recipes, "generative": {}}
+    supports = GaussianBernoulli.supports | {"finetune", "binary"}
 
 
 def _small_weights(rng: np.random.Generator, n_visible: int, n_hidden: int) -> dict[str, np.ndarray]:

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from msgspec import Meta
 
-from gammabm.models.architectures.base import Domain, Params, RBMArchitecture
+from gammabm.models.architectures.base import Params, RBMArchitecture, Recipes
 from gammabm.models.rbm import RBM
-from gammabm.models.settings import Structure
 from gammabm.models.units import Bernoulli, Gamma, NonzeroBernoulli
 
 E_MINUS_1 = math.e - 1
@@ -28,42 +29,49 @@ def _softplus(x: Array) -> Array:
 
 _softplus.defjvps(lambda tangent, _, x: tangent * (grown := jnp.exp(jnp.minimum(x, 40))) / (1 + grown))
 
+Link = Literal["softplus", "exp"]
 _LINKS: dict[str, Callable[[Array], Array]] = {"softplus": _softplus, "exp": jnp.exp}
 _SMALLEST_WEIGHT = 1e-12  # both links underflow to 0, and a shape or rate must not
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GammaBernoulli(RBMArchitecture):
     """Eq. 24, or Eq. 21 with b = 0 when `biases` has no "b". `weights` stacks W̃ and Ṽ of Eq. 27."""
 
-    @property
-    def domain(self) -> Domain:
-        return "positive"
+    biases: Literal["bd", "bcd", "bc", "b", "cd"] = "bd"
+    rate_link: Link = "softplus"
+    shape_link: Link = "softplus"
+    epsilon: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    decoder: Literal["mean", "literal"] = "mean"
+
+    kind = "gamma"
+    domain = "positive"
+    recipes: ClassVar[Recipes] = {"paper": {}, "default": {"learning_rate": 0.1}, "generative": {"learning_rate": 0.03}}
+    supports = RBMArchitecture.supports | {"finetune", "binary"}
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
         # Every weight lowers every logit, so weights near softplus(0) would switch all units off for good.
-        # The wide spread makes the units differ from the start, which the paper's small rate is slow to do.
-        n_columns, n_hidden = rows.shape[1], self.structure.n_components
+        # Their wide range makes the units differ from the start, which the paper's small rate is slow to do.
+        n_columns, n_hidden = rows.shape[1], self.n_components
         weights = rng.normal(-5, 1, (2, n_columns, n_hidden)) - max(0, math.log(n_columns / 129))
         weights -= np.clip(2 * math.log2(100 / n_hidden), 0, 2)  # among few units, all but one would stay off
         weights[0] -= np.log(np.maximum(rows.mean(0), 1))[:, None]
-        biases = [name for name in "cd" if name in self.structure.biases]
+        biases = [name for name in "cd" if name in self.biases]
         return {"weights": weights} | {name: np.zeros(n_hidden) for name in biases}
 
     def rbm(self, params: Params) -> RBM:
-        structure = self.structure
-        positive = positive_weights(structure, params["weights"])
+        positive = self.positive(params["weights"])
         _, n_columns, n_hidden = positive.shape
         weights = (positive * jnp.array([-E_MINUS_1, 1])[:, None, None]).reshape(2 * n_columns, n_hidden)
-        always_on = structure.epsilon + ("b" not in structure.biases)
+        always_on = self.epsilon + ("b" not in self.biases)
         rate = always_on * positive[0].sum(1) if always_on else jnp.zeros(n_columns)
-        visible_bias = jnp.concatenate([-rate, jnp.full(n_columns, structure.epsilon)])
+        visible_bias = jnp.concatenate([-rate, jnp.full(n_columns, self.epsilon)])
         hidden_bias = jnp.zeros(n_hidden) + params.get("d", 0) + E_MINUS_1 * params.get("c", 0)
-        hidden = Bernoulli() if structure.epsilon else NonzeroBernoulli()
+        hidden = Bernoulli() if self.epsilon else NonzeroBernoulli()
         return RBM(Gamma(), hidden, weights, visible_bias, hidden_bias)
 
     def decode(self, params: Params, codes: Array) -> Array:
-        if self.structure.decoder == "mean":
+        if self.decoder == "mean":
             return super().decode(params, codes)
         # Section IV-A read literally: exp(E[h]) - 1 in the rate, where E[exp(h) - 1] belongs.
         rbm = self.rbm(params)
@@ -71,9 +79,12 @@ class GammaBernoulli(RBMArchitecture):
         _, shape = jnp.split(rbm.visible_natural(codes), 2, -1)
         return shape / -minus_rate
 
+    def positive(self, raw: Array) -> Array:
+        return positive_weights(raw, self.rate_link, self.shape_link)
 
-def positive_weights(structure: Structure, raw: Array) -> Array:
+
+def positive_weights(raw: Array, rate: Link = "softplus", shape: Link = "softplus") -> Array:
     """-W and V of Eq. 27, stacked like `raw`."""
-    rate_link, shape_link = _LINKS[structure.rate_link], _LINKS[structure.shape_link]
+    rate_link, shape_link = _LINKS[rate], _LINKS[shape]
     linked = rate_link(raw) if rate_link is shape_link else jnp.stack([rate_link(raw[0]), shape_link(raw[1])])
     return linked + _SMALLEST_WEIGHT

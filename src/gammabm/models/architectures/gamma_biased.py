@@ -1,13 +1,14 @@
 """The gamma-Bernoulli RBM with learned visible biases, parametrised to train fast on any positive data."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from gammabm.models.architectures.base import Domain, Params, RBMArchitecture
+from gammabm.models.architectures.base import Params, RBMArchitecture, Recipes
 from gammabm.models.rbm import RBM
 from gammabm.models.units import Bernoulli, Gamma
 
@@ -15,40 +16,52 @@ LEAST_SHAPE = 0.05
 """Of the all-off state. A tiny shape would be proper too, but would give that state nearly all the mass."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BiasedGammaBernoulli(RBMArchitecture):
     """Eq. 25 with shape α₀ + V h and rate β₀ + B h. Positive α₀ and β₀ make every hidden state proper.
 
     All four are exponentials, so Adam changes each by a factor. A column that stays close to its mean needs
-    large shapes and rates that nearly cancel, so its `spread` (standard deviation over mean, at most 1)
-    shrinks the steps of their ratio and centres the column in the logits. At a spread of 1, as in most
+    large shapes and rates that nearly cancel, so its coefficient of variation (at most 1) shrinks the
+    steps of their ratio and centres the column in the logits. Where that is 1, as in most
     bins of speech, `weights` is simply log B stacked on log V.
     """
 
-    @property
-    def domain(self) -> Domain:
-        return "positive"
+    kind = "gamma"
+    parametrisation = "adaptive"
+    domain = "positive"
+    recipes: ClassVar[Recipes] = {
+        "paper": {},
+        "default": {"learning_rate": 0.1, "normalisation": "mean"},
+        "generative": {"learning_rate": 0.03, "normalisation": "mean"},
+    }
+    supports = RBMArchitecture.supports | {"finetune", "binary", "imputer"}
+    measured = ("columns.mean", "columns.spread")
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
-        n_columns, n_hidden = rows.shape[1], self.structure.n_components
+        n_columns, n_hidden = rows.shape[1], self.n_components
         mean = rows.mean(0)
         variation = rows.std(0) / mean
         variation = np.where(variation > 1e-6, np.maximum(variation, 1e-3), 1)  # a constant column has none to go by
         # Units start unlike each other, and as sharp as leaves their logits within a few nats of 0.
         log_shape = np.log(6 / (n_columns * variation**2))[:, None] + rng.normal(0, 1, (n_columns, n_hidden))
+        # With few units for many columns, the biases must supply the data's shape, or all units switch on to help.
+        fitted_shape = 0.5 / np.maximum(np.log(mean) - np.log(rows).mean(0), variation**2 / 50)
+        bias = np.maximum(
+            0.05 / variation**2, fitted_shape * (1 - 5 * n_hidden / n_columns) * (rows.std(0) > 1e-6 * mean)
+        )
         return {
             "weights": np.stack([log_shape + rng.normal(0, 1, log_shape.shape), log_shape]),
-            "visible_bias": np.tile(np.log(0.05 / variation**2)[:, None], (2, 1, 1)),
+            "visible_bias": np.tile(np.log(bias)[:, None], (2, 1, 1)),
             "hidden_bias": np.zeros(n_hidden),
             "columns.mean": mean,
             "columns.spread": np.minimum(variation, 1),
         }
 
     def rbm(self, params: Params) -> RBM:
-        mean, spread = (lax.stop_gradient(params[f"columns.{name}"])[:, None] for name in ("mean", "spread"))
+        mean, variation = (lax.stop_gradient(params[f"columns.{name}"])[:, None] for name in ("mean", "spread"))
 
         one = jnp.ones_like(mean)
-        own, unit = jnp.stack([spread, one]), jnp.stack([-mean, one])
+        own, unit = jnp.stack([variation, one]), jnp.stack([-mean, one])
 
         def natural(raw: Array) -> Array:
             """Minus the rates, then the shapes. Slicing `raw` in two would cost the gradient three more passes."""
@@ -56,7 +69,7 @@ class BiasedGammaBernoulli(RBMArchitecture):
 
         weights = natural(params["weights"])
         visible_bias = natural(params["visible_bias"])[:, 0] + LEAST_SHAPE / unit.ravel()
-        centre = jnp.concatenate([mean, jnp.log(mean)]) * jnp.concatenate([1 - spread**2, jnp.ones_like(spread)])
+        centre = jnp.concatenate([mean, jnp.log(mean)]) * jnp.concatenate([1 - variation**2, one])
         return RBM(Gamma(), Bernoulli(), weights, visible_bias, params["hidden_bias"] - centre[:, 0] @ weights)
 
     def softened(self, params: Params) -> Params:

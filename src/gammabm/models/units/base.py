@@ -6,7 +6,7 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from gammabm.models.noise import Key
+from gammabm.models.random import Key
 
 
 class Units(ABC):
@@ -39,13 +39,21 @@ class Units(ABC):
     def matching(self, mean: Array, variance: Array) -> Array:
         """Natural parameters that give values about this mean and variance."""
 
-    def typical(self, mean: Array) -> Array:
+    def point_estimate(self, mean: Array) -> Array:
         """One value for each unit, from its expected statistics: the mean, or the geometric mean if positive."""
         return self.values(mean)
 
     def log_base(self, statistics: Array) -> Array:
         """The part of the layer's log density that has no parameter: (...)."""
         return jnp.zeros(statistics.shape[:-1], statistics.dtype)
+
+    def allows(self, statistics: Array) -> Array:
+        """Whether the layer can be in each state, given that every unit has a value that it can take: (...)."""
+        return jnp.ones(statistics.shape[:-1], bool)
+
+    def nearest(self, mean: Array) -> Array:
+        """The state that the layer allows and that is nearest to these expected statistics."""
+        return mean
 
     def values(self, statistics: Array) -> Array:
         return statistics[..., : statistics.shape[-1] // self.n_statistics]

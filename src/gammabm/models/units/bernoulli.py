@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from gammabm.models import noise
-from gammabm.models.noise import Key
+from gammabm.models import random
+from gammabm.models.random import Key
 from gammabm.models.units.base import Units
 
 
@@ -27,10 +27,13 @@ class Bernoulli(Units):
         return jax.nn.sigmoid(natural)
 
     def sample(self, key: Key, natural: Array) -> Array:
-        return (noise.uniform(key, natural.shape) < self.mean(natural)).astype(natural.dtype)
+        return (random.uniform(key, natural.shape) < self.mean(natural)).astype(natural.dtype)
 
     def matching(self, mean: Array, variance: Array) -> Array:
         return jax.scipy.special.logit(mean.clip(0.01, 0.99))
+
+    def nearest(self, mean: Array) -> Array:
+        return (mean > 0.5).astype(mean.dtype)
 
 
 _INDEPENDENT = Bernoulli()
@@ -70,15 +73,21 @@ class NonzeroBernoulli(Units):
             # Choose the first unit that is on (Gumbel-max); the units after it are unconstrained.
             log_off = jax.nn.log_sigmoid(-natural)
             log_first = natural + jnp.cumsum(log_off, -1)
-            gumbel = -jnp.log(-jnp.log(noise.uniform(noise.fold(key, 1), natural.shape)))
+            gumbel = -jnp.log(-jnp.log(random.uniform(random.fold_in(key, 1), natural.shape)))
             first = jnp.argmax(log_first + gumbel, -1, keepdims=True)
             index = jnp.arange(natural.shape[-1])
-            rest = _INDEPENDENT.sample(noise.fold(key, 2), natural)
+            rest = _INDEPENDENT.sample(random.fold_in(key, 2), natural)
             return jnp.where(all_off, jnp.where(index > first, rest, index == first), draw)
 
-        draw = _INDEPENDENT.sample(noise.fold(key, 0), natural)
+        draw = _INDEPENDENT.sample(random.fold_in(key, 0), natural)
         all_off = draw.sum(-1, keepdims=True) == 0
         return lax.cond(all_off.any(), redraw, lambda draw: draw, draw)
 
     def matching(self, mean: Array, variance: Array) -> Array:
         return _INDEPENDENT.matching(mean, variance)
+
+    def allows(self, statistics: Array) -> Array:
+        return statistics.any(-1)
+
+    def nearest(self, mean: Array) -> Array:
+        return jnp.maximum(_INDEPENDENT.nearest(mean), jnp.arange(mean.shape[-1]) == mean.argmax(-1, keepdims=True))

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import digamma, gammaln
 
-from gammabm.models.noise import Key
+from gammabm.models.random import Key
 from gammabm.models.units.base import Units
 from gammabm.models.units.gamma_sampler import sample_log_gamma
 
@@ -40,7 +40,7 @@ class Gamma(Units):
         shape = jnp.maximum(mean**2 / variance, 0.5)
         return jnp.concatenate([-shape / mean, shape], -1)
 
-    def typical(self, mean: Array) -> Array:
+    def point_estimate(self, mean: Array) -> Array:
         return jnp.exp(jnp.split(mean, 2, -1)[1])
 
 

@@ -10,11 +10,11 @@ from functools import reduce
 import jax.numpy as jnp
 from jax import Array, lax
 
-from gammabm.models import noise
-from gammabm.models.noise import Key
+from gammabm.models import random
+from gammabm.models.random import Key
 
 # Row i, column j multiplies shape^-i (normal / √shape)^j, the form of Temme's uniform expansion (1992). They are a
-# minimax fit to SciPy's gammaincinv for shape >= 2 and |normal| <= 5.3, which is as far as `noise.normal` reaches;
+# minimax fit to SciPy's gammaincinv for shape >= 2 and |normal| <= 5.3, which is as far as `random.normal` reaches;
 # errors were measured in units of the normal, and weighted by exp(-normal² / 4).
 # fmt: off
 _COEFFICIENTS = (
@@ -35,15 +35,15 @@ def sample_log_gamma(key: Key, shape: Array, rate: Array) -> Array:
 
     It draws G(shape + 2), and twice uses G(a) = G(a + 1) U^(1 / a), which cannot underflow in the log domain.
     """
-    first, second = (jnp.log(noise.uniform(noise.fold(key, i), shape.shape)) for i in (0, 1))
-    raised = log_quantile(shape + 2, noise.normal(noise.fold(key, 2), shape.shape))
+    first, second = (jnp.log(random.uniform(random.fold_in(key, i), shape.shape)) for i in (0, 1))
+    raised = log_quantile(shape + 2, random.normal(random.fold_in(key, 2), shape.shape))
     return raised + jnp.log((shape + 2) / rate) + first / shape + second / (shape + 1)
 
 
 def log_quantile(shape: Array, normal: Array) -> Array:
     """log(G / shape), for the G of a shape >= 2 that is at the same quantile as a standard normal value."""
-    spread = lax.rsqrt(shape)
-    return _polynomial([_polynomial(row, normal * spread) for row in _COEFFICIENTS], spread**2)
+    deviation = lax.rsqrt(shape)
+    return _polynomial([_polynomial(row, normal * deviation) for row in _COEFFICIENTS], deviation**2)
 
 
 def _polynomial(coefficients: Sequence[Array | float], x: Array) -> Array:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 from jax import Array
 
-from gammabm.models import noise
-from gammabm.models.noise import Key
+from gammabm.models import random
+from gammabm.models.random import Key
 from gammabm.models.units.base import Units
 
 
@@ -29,7 +29,7 @@ class Gaussian(Units):
 
     def sample(self, key: Key, natural: Array) -> Array:
         mean, variance = mean_and_variance(natural)
-        return self.statistics(mean + jnp.sqrt(variance) * noise.normal(key, mean.shape))
+        return self.statistics(mean + jnp.sqrt(variance) * random.normal(key, mean.shape))
 
     def matching(self, mean: Array, variance: Array) -> Array:
         return jnp.concatenate([mean / variance, -0.5 / variance], -1)

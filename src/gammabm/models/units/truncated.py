@@ -14,8 +14,8 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.special import gammaln
 
-from gammabm.models import noise
-from gammabm.models.noise import Key
+from gammabm.models import random
+from gammabm.models.random import Key
 from gammabm.models.units.base import Units
 from gammabm.models.units.gamma import Gamma, shape_and_rate
 from gammabm.models.units.gamma_sampler import sample_log_gamma
@@ -65,15 +65,15 @@ class TruncatedGamma(Units):
     def sample(self, key: Key, natural: Array) -> Array:
         curve = self._curve(natural)
         # An untruncated draw that lands on the support is exact, and usually all do.
-        y = sample_log_gamma(noise.fold(key, 0), curve.shape, curve.rate)
-        y = noise.until_accepted(noise.fold(key, 1), curve.propose, jnp.where(y < 0, -jnp.inf, y))
+        y = sample_log_gamma(random.fold_in(key, 0), curve.shape, curve.rate)
+        y = random.until_accepted(random.fold_in(key, 1), curve.propose, jnp.where(y < 0, -jnp.inf, y))
         return jnp.concatenate([self.floor * jnp.exp(y), y], -1)
 
     def matching(self, mean: Array, variance: Array) -> Array:
         return Gamma().matching(mean, variance)
 
-    def typical(self, mean: Array) -> Array:
-        return self.floor * Gamma().typical(mean)
+    def point_estimate(self, mean: Array) -> Array:
+        return self.floor * Gamma().point_estimate(mean)
 
     def _curve(self, natural: Array) -> "_Curve":
         shape, rate = shape_and_rate(natural)
@@ -126,7 +126,7 @@ class _Curve:
     def propose(self, key: Key) -> tuple[Array, Array]:
         """From an envelope that is flat as far as `reach(1)` and exponential beyond."""
         left, right = self.reach(1.0)
-        side, position, height = noise.uniform(key, (3, *self.shape.shape))
+        side, position, height = random.uniform(key, (3, *self.shape.shape))
         width = jnp.where(side * (left + right) < left, -left, right)
         position *= 1 + 1 / math.e
         distance = jnp.where(position < 1, position, -jnp.log(jnp.abs(position - 1) + 1e-30))

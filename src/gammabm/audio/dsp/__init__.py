@@ -1,0 +1,1 @@
+"""Signal processing: the STFT, the front end, phase recovery, and the loop that streams spectra."""

@@ -1,0 +1,163 @@
+"""Between samples and the rows that a model sees."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from gammabm import options
+from gammabm.audio.dsp.stft import Stft
+from gammabm.audio.io import sound as sounds
+from gammabm.audio.io.sound import MAX_RATE, MIN_RATE, Segment, Sound
+from gammabm.errors import InputError
+from gammabm.models.compute import BLOCK_ROWS
+
+FLOOR = 1e-6
+"""The least value of a row, and the least magnitude whose logarithm a metric takes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrontEnd(options.Options):
+    """The defaults are the paper's (Section IV-A), and 50 dB for the silence that it leaves undefined."""
+
+    sample_rate: Annotated[int, Meta(ge=MIN_RATE, le=MAX_RATE)] = 16_000
+    n_fft: Annotated[int, Meta(ge=4, le=65_536)] = 256
+    hop_length: Annotated[int, Meta(ge=1)] = 64
+    window: Literal["blackman", "hann"] = "blackman"
+    gain: bool = False
+    top_db: Annotated[float, Meta(gt=0, le=300)] = 50.0
+    n_mels: Annotated[int, Meta(ge=2, le=1024)] | None = None
+    context: Annotated[int, Meta(ge=0, le=32)] = 0
+    context_step: Annotated[int, Meta(ge=1, le=32)] = 1
+
+    def __post_init__(self) -> None:
+        if not self.n_fft / 64 <= self.hop_length <= self.n_fft / 2:
+            raise InputError(f"hop_length={self.hop_length} must be between 1/64 and 1/2 of n_fft={self.n_fft}")
+        if self.n_mels and self.n_mels > self.n_bins * 2 // 3:
+            raise InputError(
+                f"n_mels={self.n_mels} is more than two thirds of the {self.n_bins} bins of n_fft={self.n_fft}"
+            )
+
+    @property
+    def stft(self) -> Stft:
+        return _stft(self.n_fft, self.hop_length, self.window)
+
+    @property
+    def n_bins(self) -> int:
+        return self.n_fft // 2 + 1
+
+    @property
+    def n_bands(self) -> int:
+        return self.n_mels or self.n_bins
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_bands * (2 * self.context + 1)
+
+    @property
+    def frame_rate(self) -> float:
+        return self.sample_rate / self.hop_length
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        return np.fft.rfftfreq(self.n_fft, 1 / self.sample_rate)
+
+    def segments(self, sound: Sound) -> Iterator[Segment]:
+        reach = self.n_fft + self.context * self.context_step * self.hop_length
+        n_rows = 2**12 * 129 // max(self.n_columns, self.n_bins)
+        n_frames = (n_rows // BLOCK_ROWS * BLOCK_ROWS or n_rows) // sound.channels  # a part of a block costs a whole
+        size = n_frames * self.hop_length - self.stft.lead
+        return sounds.segments(sound, self.sample_rate, self.hop_length, reach, size)
+
+    def kept_frames(self, segment: Segment) -> slice:
+        """The frames of `segment` that belong to no other one."""
+        start, stop = (
+            None if edge is None else edge * self.sample_rate // segment.rate // self.hop_length
+            for edge in (segment.keep.start, segment.keep.stop)
+        )
+        return slice(start, stop)
+
+    def stack(self, magnitudes: np.ndarray) -> np.ndarray:
+        """(channels, frames, bins) -> (channels, frames, columns): bands, beside those of neighbouring frames."""
+        bands = magnitudes @ self.filters() if self.n_mels else magnitudes
+        if not self.context:
+            return bands
+        n_frames = bands.shape[1]
+        offsets = self.context_step * np.arange(-self.context, self.context + 1)
+        neighbours = (np.arange(n_frames)[:, None] + offsets).clip(0, n_frames - 1)
+        return bands[:, neighbours].reshape(len(bands), n_frames, -1)
+
+    def split_gain(self, stacked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows for the model, and the gain of each: its RMS, or 1 without `gain`, or 0 for digital silence."""
+        level = rms(stacked)
+        gains = level if self.gain else (level > 0).astype(np.float32)
+        rows = stacked / np.where(gains > 0, gains, 1)[..., None]
+        return np.maximum(rows, FLOOR, out=rows), gains
+
+    def rows(self, magnitudes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.split_gain(self.stack(magnitudes))
+
+    def magnitudes(self, rows: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        """The inverse of `rows`, from the middle frame of each; mel bands are interpolated."""
+        bands = rows[..., self.context * self.n_bands :][..., : self.n_bands] * gains[..., None]
+        return bands @ _mel_matrices(self.sample_rate, self.n_fft, self.n_mels)[1] if self.n_mels else bands
+
+    def importance(self) -> np.ndarray:
+        """Of each column to a listener: how much of the ERB scale it covers. Mel bands all cover as much."""
+        bands = np.ones(self.n_mels) if self.n_mels else 229 / (229 + self.frequencies)
+        return np.tile(bands, 2 * self.context + 1).astype(np.float32)
+
+    def filters(self) -> np.ndarray:
+        return _mel_matrices(self.sample_rate, self.n_fft, self.n_bands)[0]
+
+
+_OWN_RATE = {"sample_rate": None, "gain": True, "top_db": 40.0}
+RECIPES: dict[str, dict[str, Any]] = {"paper": {}, "default": _OWN_RATE, "generative": _OWN_RATE}
+"""The options of the front end that each recipe sets. A sample rate of None stands for that of the corpus."""
+
+
+def choose(recipe: str, chosen: Mapping[str, Any], rates: Mapping[int, int]) -> FrontEnd:
+    """The front end of `recipe` with a user's options, for a corpus with so many files at each rate."""
+    values = RECIPES[recipe] | dict(chosen)
+    if "sample_rate" in values and values["sample_rate"] is None:
+        if len(rates) > 1:
+            listed = ", ".join(f"{rate} Hz ({count} file{'s' * (count > 1)})" for rate, count in rates.items())
+            raise InputError(f"the recordings have mixed rates: {listed}; choose one with --sample-rate")
+        values["sample_rate"] = next(iter(rates))
+    if isinstance(rate := values.get("sample_rate"), int | np.integer) and rate > 0:
+        values.setdefault("n_fft", _fast_size(0.016 * rate))
+    if isinstance(n_fft := values.get("n_fft"), int | np.integer):
+        values.setdefault("hop_length", max(1, n_fft // 4))
+    return options.parse(FrontEnd, values)
+
+
+def rms(frames: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("...i,...i->...", frames, frames) / frames.shape[-1])
+
+
+_stft = cache(Stft)
+
+
+def _fast_size(target: float) -> int:
+    """The nearest multiple of 4 with no prime factor above 5."""
+    sizes = [4 * 2**a * 3**b * 5**c for a in range(14) for b in range(4) for c in range(3)]
+    return min(sizes, key=lambda size: abs(size - target))
+
+
+@cache
+def _mel_matrices(sample_rate: int, n_fft: int, n_mels: int) -> tuple[np.ndarray, np.ndarray]:
+    """From bins to bands by triangles that each average their bins, and back by linear interpolation.
+
+    The triangles span from 100 Hz, which leaves out hum and any DC offset, to the last bin. They are even on
+    the mel scale, but at least one bin apart, so that no band is empty or repeated.
+    """
+    bins, spacing = np.arange(n_fft // 2 + 1), sample_rate / n_fft
+    corners = (np.geomspace(700 + 100, 700 + bins[-1] * spacing, n_mels + 2) - 700) / spacing
+    corners = np.maximum(corners, corners[0] + np.arange(n_mels + 2))
+    triangles = np.array([np.interp(bins, corners, peak) for peak in np.eye(n_mels + 2)[1:-1]], np.float32).T
+    return triangles / triangles.sum(0), np.array(
+        [np.interp(bins, corners[1:-1], p) for p in np.eye(n_mels)], np.float32
+    )

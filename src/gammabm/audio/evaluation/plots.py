@@ -1,0 +1,54 @@
+"""Spectrogram pictures, and pictures as bytes. No global matplotlib state is touched."""
+
+from collections.abc import Mapping
+from io import BytesIO
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.tasks.novelty import Novelty
+from gammabm.storage.atomic import PathLike, write_bytes
+
+RANGE_DB = 84
+
+
+def spectrograms(panels: Mapping[str, np.ndarray], front_end: FrontEnd, *, log: bool = True) -> Figure:
+    """Magnitudes of shape (frames, bins), on the colour scale of the first. Negative values are red points."""
+    figure = Figure((9, 0.4 + 1.7 * len(panels)), layout="constrained")
+    axes = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    first = next(iter(panels.values()))
+    peak = max(float(first.max()), 1e-12)
+    extent = (0, len(first) / front_end.frame_rate, 0, front_end.sample_rate / 2000)
+    for axis, (title, magnitudes) in zip(axes, panels.items(), strict=True):
+        relative = np.abs(magnitudes.T) / peak
+        shown, limits = (20 * np.log10(relative + 1e-12), (-RANGE_DB, 0)) if log else (relative, (0, 0.5))
+        image = axis.imshow(shown, origin="lower", aspect="auto", extent=extent, clim=limits)
+        frames, bins = np.nonzero(magnitudes < 0)
+        axis.plot(frames / front_end.frame_rate, front_end.frequencies[bins] / 1000, ",", color="red")
+        axis.set(ylabel="kHz", xlim=extent[:2], ylim=extent[2:])
+        axis.set_title(title, fontsize=10, loc="left", parse_math=False)
+    axes[-1].set_xlabel("seconds")
+    figure.colorbar(image, ax=axes, aspect=12 * len(panels), pad=0.01, label="dB" if log else "share of peak")
+    return figure
+
+
+def encoded(figure: Figure, form: str = "png") -> bytes:
+    buffer = BytesIO()
+    figure.savefig(buffer, format=form, dpi=100)
+    return buffer.getvalue()
+
+
+def timeline(novelty: Novelty, title: str) -> Figure:
+    figure = Figure((9, 2.6), layout="constrained")
+    axis = figure.subplots()
+    seconds = np.arange(novelty.timeline.shape[1]) / novelty.frame_rate
+    axis.axhspan(-2, 2, color="0.9")
+    axis.plot(seconds, novelty.timeline.T, linewidth=0.8)
+    axis.set(xlabel="seconds (gaps are silence)", ylabel="standard deviations\nfrom training", xmargin=0)
+    axis.set_title(f"{title}: score {novelty.score:.2f}", loc="left", parse_math=False)
+    return figure
+
+
+def save(path: PathLike, figure: Figure) -> None:
+    write_bytes(path, encoded(figure))

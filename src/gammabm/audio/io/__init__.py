@@ -1,0 +1,1 @@
+"""Recordings as streams of samples: decoding, writing, and lists of inputs."""

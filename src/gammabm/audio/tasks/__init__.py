@@ -1,0 +1,1 @@
+"""What an audio model does, one task to a module. Each takes a `Sound`."""

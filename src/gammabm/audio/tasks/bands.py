@@ -1,0 +1,78 @@
+"""Fills a lost band of a recording from the rest."""
+
+import numpy as np
+
+from gammabm.audio.dsp import phase
+from gammabm.audio.dsp.front_end import FLOOR, FrontEnd, rms
+from gammabm.audio.dsp.streaming import Chunk, map_spectra
+from gammabm.audio.io.sound import Sound
+from gammabm.errors import InputError
+from gammabm.inference.evidence import Evidence
+from gammabm.inference.posterior import Posterior
+from gammabm.models import random
+from gammabm.models.model import Model
+
+LEVEL_DB = -12.0
+"""The gain of the filled band. The estimate errs by about as much, and too loud sounds worse than too soft."""
+
+
+def missing_bins(front_end: FrontEnd, low: float, high: float, rate: int) -> np.ndarray:
+    """Which bins lie between `low` and `high` Hz."""
+    top = front_end.sample_rate / 2
+    if front_end.n_mels:
+        raise InputError("restoring needs a model of linear bins, and this one has mel bands")
+    if not 0 <= low < high:
+        raise InputError(f"the missing band must run upwards from 0 Hz or more, not from {low:g} to {high:g}")
+    missing = (front_end.frequencies >= low) & (front_end.frequencies <= high)
+    if not missing.any():
+        raise InputError(
+            f"the band from {low:g} to {high:g} Hz holds none of the model's bins, which end at {top:g} Hz"
+        )
+    if not (~missing & (front_end.frequencies < rate / 2)).any():
+        raise InputError(f"the band from {low:g} to {high:g} Hz leaves nothing to restore it from")
+    return missing
+
+
+def fill(model: Model, front_end: FrontEnd, magnitudes: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """Estimates of the `unknown` bins of (channels, frames, bins), made without looking at them."""
+    stacked, hidden = front_end.stack(magnitudes), np.tile(unknown, 2 * front_end.context + 1)
+    observed = rms(stacked[..., ~hidden])
+    gains = observed * np.float32(np.sqrt(1 - hidden.mean())) if front_end.gain else np.sign(observed)
+    # The gain of a whole frame includes what is missing, so the first estimate corrects it for the second.
+    for last in [False] * front_end.gain + [True]:
+        rows = np.maximum(stacked / np.where(gains > 0, gains, 1)[..., None], FLOOR)
+        rows[..., hidden] = np.nan
+        rows = (
+            Posterior(model, Evidence(rows.reshape(-1, rows.shape[-1])), random.key(0)).estimate().reshape(rows.shape)
+        )
+        gains = gains if last else gains * rms(rows)
+    return front_end.magnitudes(rows, gains)
+
+
+def restore(model: Model, front_end: FrontEnd, sound: Sound, low: float, high: float, level_db: float) -> Sound:
+    """Only the band changes. The rate rises to the model's if the recording's is too low to hold the band."""
+    if not -60 <= level_db <= 20:
+        raise InputError(f"a level of {level_db:g} dB is outside the limits, -60 to 20")
+    missing = missing_bins(front_end, low, high, sound.rate)
+    # What a low-rate recording cannot hold is unknown too, not silent; resamplers roll off from 90% of it.
+    unknown = missing | ((front_end.frequencies > 0.45 * sound.rate) & (sound.rate < front_end.sample_rate))
+    rate = max(sound.rate, front_end.sample_rate) if high > sound.rate / 2 else sound.rate
+
+    def fill_chunk(chunk: Chunk) -> np.ndarray:
+        estimate = fill(model, front_end, np.abs(chunk.spectrum), unknown) * 10 ** (level_db / 20)
+        return np.where(missing, estimate * _excitation(chunk.spectrum, unknown), chunk.spectrum)
+
+    return map_spectra(sound, front_end, fill_chunk, rate)
+
+
+def _excitation(spectrum: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """A phase for every bin, borrowed from a known bin, so that new sound keeps the timing of the old.
+
+    Shifting by a multiple of 4 bins, at the usual hop of a quarter window, keeps the frames consistent.
+    """
+    known, bins = np.flatnonzero(~unknown), np.arange(len(unknown))
+    first, span = np.argmax(unknown), -(-int(unknown.sum()) // 4) * 4
+    below = first // 2 // 4 * 4
+    source = first - below + (bins - first) % below if below else np.minimum(bins + span, len(bins) - 1)
+    source = known[np.searchsorted(known, source).clip(max=len(known) - 1)]
+    return phase.phasor(np.angle(spectrum[..., source]))

@@ -1,0 +1,66 @@
+"""How unusual a recording is under a model of normal sound."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.io.sound import Sound
+from gammabm.audio.tasks import corpus
+from gammabm.errors import InputError
+from gammabm.inference import likelihood
+from gammabm.models.model import Model
+from gammabm.training.rows import Rows, Shuffled
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """The free energy of each frame's log spectrum, in standard deviations from its mean in training.
+
+    With a gain for each frame, the spectra are shapes: this is no density of magnitudes.
+    """
+
+    timeline: np.ndarray
+    """(channels, frames), and NaN in silence."""
+    frame_rate: float
+
+    @property
+    def score(self) -> float:
+        return distance(self.timeline)
+
+    @property
+    def mean(self) -> float:
+        """Above 0 if frames are less probable than those of training, below if more."""
+        return float(np.nanmean(self.timeline))
+
+
+def novelty(model: Model, front_end: FrontEnd, typical_energy: tuple[float, float], sound: Sound) -> Novelty:
+    mean, std = typical_energy
+    energies, levels = [], []
+    for rows, level in corpus.frames(sound, front_end):
+        energies.append(_energies(model, rows.reshape(-1, rows.shape[-1])).reshape(level.shape))
+        levels.append(level)
+    level = np.concatenate(levels, 1)
+    non_silent = level > corpus.threshold(level, front_end)
+    if not non_silent.any():
+        raise InputError("it holds only silence, so there is nothing to score")
+    return Novelty(np.where(non_silent, (np.concatenate(energies, 1) - mean) / std, np.nan), front_end.frame_rate)
+
+
+def distance(deviations: np.ndarray) -> float:
+    """From mean 0 and standard deviation 1, as in training: the Wasserstein distance of two Gaussians.
+
+    Steady noise is made of ordinary frames, and gives itself away only by how little they vary.
+    """
+    return float(np.hypot(np.nanmean(deviations), np.nanstd(deviations) - 1))
+
+
+def typical_energy(model: Model, rows: Rows) -> tuple[float, float]:
+    """The mean and standard deviation of the free energy of training rows."""
+    energies = _energies(model, Shuffled(rows, 0).slice(0, 4096))
+    return float(energies.mean()), max(float(energies.std()), 1e-6)
+
+
+def _energies(model: Model, rows: np.ndarray) -> np.ndarray:
+    """Of the logarithms: the density of the rows themselves mostly tells how small their values are."""
+    return -likelihood.unnormalised_log_density(model, rows) - np.log(rows).sum(1, dtype=np.float64)

@@ -1,0 +1,37 @@
+"""The Gibbs sweep of an RBM, which training, annealing, sampling and imputation all use."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from jax import Array
+from jax.typing import ArrayLike
+
+from gammabm.models import random
+from gammabm.models.random import Key
+from gammabm.models.rbm import RBM
+
+
+class Sweep(NamedTuple):
+    """The states that a sweep drew, and the natural parameters that it drew them from."""
+
+    visible_natural: Array
+    v: Array
+    hidden_natural: Array
+    h: Array
+
+
+def start(rbm: RBM, key: Key, hidden_natural: Array) -> Array:
+    """The hidden state that a chain with this key starts from."""
+    return rbm.hidden.sample(_key(key, 0, 0), hidden_natural)
+
+
+def sweep(rbm: RBM, key: Key, index: ArrayLike, h: Array, clamp: Callable[[Array], Array] = lambda v: v) -> Sweep:
+    """Sweep number `index` of the chain with this key: draw v given h, apply `clamp` to it, and draw h given v."""
+    visible_natural = rbm.visible_natural(h)
+    v = clamp(rbm.visible.sample(_key(key, index, 1), visible_natural))
+    hidden_natural = rbm.hidden_natural(v)
+    return Sweep(visible_natural, v, hidden_natural, rbm.hidden.sample(_key(key, index + 1, 0), hidden_natural))
+
+
+def _key(key: Key, index: ArrayLike, layer: int) -> Key:
+    return random.fold_in(random.fold_in(key, index), layer)

@@ -1,0 +1,99 @@
+"""How compiled functions are run: in a set precision, over any number of rows, and on all cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import wraps
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+BLOCK_ROWS = 512
+
+_started_in: int | None = None
+"""The process that first computed. JAX's threads belong to it."""
+
+
+def jit(function: Callable[..., R], *, float64: bool = False, **settings: Any) -> Callable[..., R]:
+    """`jax.jit` for outermost functions. It computes in float32, or with `float64` casts all arguments up.
+
+    The precision is set here, so that results do not depend on whether the user has enabled JAX's x64 mode.
+    """
+
+    @wraps(function)
+    def widened(*arguments: Any) -> R:
+        return function(*jax.tree.map(_widened, arguments))
+
+    # XLA leaves AVX-512 unused in elementwise loops unless it is asked.
+    options = {"xla_cpu_prefer_vector_width": 512}
+    compiled = jax.jit(widened if float64 else function, compiler_options=options, **settings)
+
+    @wraps(function)
+    def call(*arguments: Any) -> R:
+        _refuse_fork()
+        with jax.enable_x64(float64):
+            return compiled(*arguments)
+
+    return call
+
+
+def to_device(tree: Any) -> Any:
+    """A tree of arrays on the default device, in 32 bits."""
+    _refuse_fork()
+    with jax.enable_x64(False):
+        return jax.device_put(tree)
+
+
+def map_rows(
+    function: Callable[[np.ndarray], Any], rows: np.ndarray, size: int = BLOCK_ROWS, threads: bool = False
+) -> np.ndarray:
+    """Apply `function` to blocks of exactly `size` rows; the last is filled up with copies of its last row.
+
+    `threads` is for functions made of operations too small for XLA to spread over cores itself.
+    """
+
+    def run(start: int) -> np.ndarray:
+        block = rows[start : start + size]
+        full = np.concatenate([block, block[-1:].repeat(size - len(block), 0)]) if len(block) < size else block
+        return np.asarray(function(full))[: len(block)]
+
+    first, starts = run(0), range(size, len(rows), size)
+    out = np.empty((len(rows), *first.shape[1:]), first.dtype)
+    out[:size] = first
+    for start, result in zip(starts, (in_threads if threads else map)(run, starts), strict=True):
+        out[start : start + size] = result
+    return out
+
+
+def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """An ordered map on all cores that runs only a little ahead of its consumer."""
+    workers, remaining = min(os.cpu_count() or 1, 16), iter(items)
+    if len(first := list(islice(remaining, 2))) < 2:
+        yield from map(function, first)
+        return
+    with ThreadPoolExecutor(workers) as pool:
+        running = deque(pool.submit(function, item) for item in chain(first, islice(remaining, workers - 1)))
+        while running:
+            yield running.popleft().result()
+            running.extend(pool.submit(function, item) for item in islice(remaining, 1))
+
+
+def _widened(leaf: Any) -> Any:
+    return leaf.astype(np.float64) if getattr(leaf, "dtype", None) == np.float32 else leaf
+
+
+def _refuse_fork() -> None:
+    global _started_in
+    _started_in = _started_in or os.getpid()
+    if _started_in != os.getpid():
+        raise RuntimeError(
+            "gammabm cannot compute in a process that was forked after a model was loaded, because JAX would hang; "
+            "start workers with 'spawn', as in DataLoader(..., multiprocessing_context='spawn') or "
+            "multiprocessing.get_context('spawn').Pool()"
+        )

@@ -1,0 +1,67 @@
+"""Checks that keep a useless model from being returned or saved."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from gammabm.errors import TrainingError
+from gammabm.models.architectures import RBMArchitecture
+from gammabm.models.compute import BLOCK_ROWS, jit
+from gammabm.models.model import Model
+from gammabm.models.network import Network
+from gammabm.training.plan import Plan
+
+_LARGEST_ENERGY = 1e12
+"""For one visible unit, in nats. Far below this, float32 has no digits left for the differences that matter."""
+_JUDGED_FROM_STEPS = 1000
+"""With fewer steps a model may have found no use for its hidden units yet, and that is no fault."""
+_JUDGED_FROM_ROWS = 20
+
+
+def failure(plan: Plan, what: str) -> TrainingError:
+    advice = f"lower learning_rate (now {plan.config.learning_rate:g})"
+    if plan.network.architecture.normalisation == "none":
+        advice += " or choose a normalisation"
+    return TrainingError(f"{what}; {advice}")
+
+
+def check_finite(plan: Plan, model: Model) -> None:
+    """Raise TrainingError if the parameters of any part of the model have run away."""
+    if not _is_sound(model.network, np.resize(plan.sample, (64, model.n_columns))):
+        raise failure(plan, "training diverged: the model's weights or its output are out of range")
+
+
+def check_alive(plan: Plan, model: Model) -> None:
+    """Raise TrainingError if the data has structure and the codes show none of it."""
+    sample = plan.sample[: min(BLOCK_ROWS, plan.n_rows)]
+    judged = model.n_steps >= _JUDGED_FROM_STEPS and len(sample) >= _JUDGED_FROM_ROWS
+    if judged and isinstance(model.architecture, RBMArchitecture):
+        codes = model.encode(sample)
+        if (np.ptp(codes, axis=0) / np.maximum(codes.max(0), 1)).max() < 1e-3 and _has_structure(sample):
+            raise failure(plan, "every hidden unit has died: the codes are the same for all rows")
+
+
+@jit
+def _is_sound(network: Network, x: Array) -> Array:
+    checks = [jnp.isfinite(array).all() for array in (*jax.tree.leaves(network.params), network.reconstruct(x))]
+    if isinstance(network.architecture, RBMArchitecture):
+        for params in network.params.copies():
+            rbm = network.rbm(params)
+            size = jnp.abs(rbm.visible.statistics(network.transform.forward(x))).mean(0)
+            coupled = size[: len(rbm.weights), None] * jnp.abs(rbm.weights)
+            checks += [coupled.max() < _LARGEST_ENERGY, (size * jnp.abs(rbm.visible_bias)).max() < _LARGEST_ENERGY]
+    return jnp.array(checks).all()
+
+
+def _has_structure(sample: np.ndarray) -> bool:
+    """Whether any columns go together. If none do, the visible biases suffice and idle units are right.
+
+    For independent columns, the largest eigenvalue of the correlation matrix is near (1 + √(columns / rows))².
+    """
+    varying = sample[:, np.ptp(sample, axis=0) > 0].astype(np.float64)
+    n_rows, n_columns = varying.shape
+    if n_columns < 2:
+        return False
+    largest = np.linalg.norm((varying - varying.mean(0)) / varying.std(0), 2) ** 2 / n_rows
+    return bool(largest > 1.3 * (1 + np.sqrt(n_columns / n_rows)) ** 2)
