@@ -104,7 +104,10 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def _options(self, n_columns: int) -> tuple[Architecture, TrainingConfig]:
         chosen = {name: value for name, value in self.get_params().items() if name not in self.kinds[self._kind]}
         chosen |= {"kind": self._kind, "random_state": tables.seed(self.random_state)}
-        return recipes.resolve(chosen, n_columns)
+        architecture, config = recipes.resolve(chosen, n_columns)
+        if config.noise_steps:
+            raise InputError(f"recipe {config.recipe!r} is for audio; for a table, use recipe='generative'")
+        return architecture, config
 
     def _rows(self, table: Any, allow_nan: bool = False) -> np.ndarray:
         check_is_fitted(self)

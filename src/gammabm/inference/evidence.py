@@ -11,6 +11,10 @@ class Evidence:
 
     values: np.ndarray
     """The exact values, with NaN where a value is missing."""
+    noise_power: np.ndarray | None = None
+    """If given, each value is the magnitude of the true one plus complex Gaussian noise of this power."""
+    guess: np.ndarray | None = None
+    """With `noise_power`, a first estimate of the true values, which the solver starts from."""
 
     @property
     def unknown(self) -> np.ndarray:

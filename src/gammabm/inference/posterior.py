@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gammabm.errors import InputError
-from gammabm.inference import clamped, imputer
+from gammabm.inference import clamped, imputer, noisy
 from gammabm.inference.evidence import Evidence
 from gammabm.models.compute import map_rows
 from gammabm.models.model import Model
@@ -36,6 +36,8 @@ class Posterior:
         It averages over `sweeps` of Gibbs sampling. By default a model with an imputer takes none.
         """
         network = self.model.network
+        if self.evidence.noise_power is not None:
+            return noisy.estimate(network, self.evidence)
         if sweeps is None:
             n_weights = network.architecture.n_weights(network.n_columns)
             chained = network.params.imputer is None or n_weights <= _FEW_WEIGHTS

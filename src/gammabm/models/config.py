@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from gammabm.options import Options, Positive
 
-Recipe = Literal["default", "paper", "generative"]
+Recipe = Literal["default", "paper", "generative", "restoration"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,4 +32,6 @@ class TrainingConfig(Options):
     """Whether binary codes are found by search. Otherwise they are thresholded, as in the paper."""
     binary: bool = False
     finetune: bool = False
+    noise_steps: Annotated[int, Meta(ge=0, le=10**6)] = 0
+    """The updates of the noise estimator that `restore` needs. With 0, the model has none."""
     random_state: Annotated[int, Meta(ge=0, lt=2**32)] = 0

@@ -35,6 +35,8 @@ class Parameters:
     binary_decoder: Params | None = None
     """The decoder that was refitted to searched binary codes."""
     imputer: Imputer | None = None
+    noise_estimator: Params | None = None
+    """The weights of `models.noise_estimator`, which tells noise from the sound that the RBM was trained on."""
 
     def copies(self) -> list[Params]:
         """Every set of raw parameters of the architecture that the model holds."""

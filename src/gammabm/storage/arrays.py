@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from gammabm.errors import InputError
+from gammabm.models import noise_estimator
 from gammabm.models.architectures import Architecture
 from gammabm.models.compute import to_device
 from gammabm.models.config import TrainingConfig
@@ -22,6 +23,7 @@ _GAUSSIAN = ("correlation.centre", "correlation.covariance")
 
 def name_parameters(params: Parameters) -> dict[str, Any]:
     groups = {"": params.main, "decoder.": params.decoder, "binary.": params.binary_decoder}
+    groups["noise_estimator."] = params.noise_estimator
     if imputer := params.imputer:
         groups |= {"imputer.": imputer.up | {"gap_bias": imputer.gap_bias}, "imputer.decoder.": imputer.down}
     return {prefix + name: array for prefix, group in groups.items() for name, array in (group or {}).items()}
@@ -76,4 +78,5 @@ def _template(architecture: Architecture, config: TrainingConfig, n_columns: int
         decoder=main if config.finetune else None,
         binary_decoder=main if config.binary else None,
         imputer=Imputer(main, main, gap_bias) if config.imputer else None,
+        noise_estimator=noise_estimator.initialise(0) if config.noise_steps else None,
     )

@@ -22,6 +22,7 @@ class Devices:
             devices = devices[: max(n for n in range(1, len(devices) + 1) if batch_size % n == 0)]
         elif batch_size % len(devices):
             raise InputError(f"batch_size={batch_size} must be a multiple of the {len(devices)} devices in use")
+        self.count = len(devices)
         self._mesh = Mesh(np.array(devices), ("rows",)) if len(devices) > 1 else None
 
     def replicate(self, tree: Tree) -> Tree:

@@ -62,8 +62,10 @@ def run(progress: Progress, callbacks: Iterable[Callback] = ()) -> Progress:
         radians = math.pi / stage.n_steps * stage.cosine
         settings = step.OptimiserSettings(stage.learning_rate, radians, config.beta1, config.beta2)
         for done in range(progress.position - earlier, stage.n_steps, size):
-            count, share = min(size, stage.n_steps - done), config.batch_size // devices.n_hosts
-            batches = plan.rows.slice(progress.position * share, count * share).reshape(count, share, -1)
+            count, share = min(size, stage.n_steps - done), (stage.examples or config).batch_size // devices.n_hosts
+            batches = (
+                (stage.examples or plan.rows).slice(progress.position * share, count * share).reshape(count, share, -1)
+            )
             if count < size:  # the same shape, so the same compiled code
                 taken, batches = batches, np.empty((size, *batches.shape[1:]), np.float32)
                 batches[:count] = taken
@@ -93,7 +95,9 @@ def _init(plan: Plan, stage: Stage, network: Network) -> State:
 
 
 def _block_size(plan: Plan, stage: Stage) -> int:
-    """A block is at most a second or two of work, and 8 MB of rows."""
+    """A block is at most a second or two of work, and at most 32 MB of data."""
+    if examples := stage.examples:
+        return max(1, 2**23 // (examples.batch_size * examples.size))
     values = plan.config.batch_size * plan.network.n_columns
     work = values * plan.network.architecture.n_components * stage.objective.cost
     return max(1, min(512, 2**21 // values, int(2**33 // work)))

@@ -30,6 +30,12 @@ class Objective(ABC):
         """The parameters to start from, and the first carried state. `x` is one batch, in the user's units."""
         return network.params, ()
 
+    def optimiser(self, beta1: float, beta2: float) -> Any:
+        """The optax transformation from gradients to directions, which the loop multiplies by the learning rate."""
+        import optax  # slow to import, and only training needs it
+
+        return optax.scale_by_adam(beta1, beta2)
+
     @abstractmethod
     def gradient(self, network: Network, carry: Any, x: Array, key: Key) -> Gradient:
         """The gradient of the loss on one batch."""

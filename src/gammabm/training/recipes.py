@@ -12,7 +12,12 @@ from gammabm.models.gaussian import MAX_COVARIANCE_COLUMNS
 _DEFAULT = {"parametrisation": "adaptive", "n_iter": None, "decay": "cosine", "beta2": 0.99, "search": True}
 _GENERATIVE = {"n_components": 400, "length_factor": 900.0, "persistent": True, "density": True, "imputer": True}
 
-RECIPES: dict[str, dict[str, Any]] = {"paper": {}, "default": _DEFAULT, "generative": _DEFAULT | _GENERATIVE}
+RECIPES: dict[str, dict[str, Any]] = {
+    "paper": {},
+    "default": _DEFAULT,
+    "generative": _DEFAULT | _GENERATIVE,
+    "restoration": _DEFAULT,
+}
 """What each recipe sets wherever the architecture has the option. `Architecture.recipes` adds to it, and options
 that neither sets keep the paper's values."""
 
@@ -88,6 +93,8 @@ def _check_together(config: TrainingConfig, chosen: Mapping[str, Any]) -> None:
         raise InputError(
             f"finetune and {other} exclude each other: a fine-tuned model does not define a probability density"
         )
+    if config.noise_steps and config.finetune:
+        raise InputError("finetune and noise_steps exclude each other: a fine-tuned model cannot serve as a prior")
     if config.binary and chosen.get("search") is False:
         raise InputError("binary needs search: it fits the decoder to searched codes")
     if config.n_iter is not None and "length_factor" in chosen:

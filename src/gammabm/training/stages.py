@@ -1,6 +1,9 @@
 """The stages of a run: which objectives follow one another, and for how long."""
 
 from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
 
 from gammabm.models.architectures import Architecture, RBMArchitecture
 from gammabm.models.config import TrainingConfig
@@ -10,12 +13,27 @@ from gammabm.training.objective import Objective
 from gammabm.training.reconstruction import Backpropagation, BinaryRefit, Finetuning
 
 
+class Examples(Protocol):
+    """An endless sequence of flattened examples. A slice depends only on its position, which makes resuming exact."""
+
+    @property
+    def batch_size(self) -> int: ...
+
+    @property
+    def size(self) -> int:
+        """The number of values in an example."""
+
+    def slice(self, start: int, count: int) -> np.ndarray: ...
+
+
 @dataclass(frozen=True)
 class Stage:
     objective: Objective
     n_steps: int
     learning_rate: float
     cosine: bool
+    examples: Examples | None = None
+    """What the stage learns from, if not from the rows of the data."""
 
 
 @dataclass(frozen=True)

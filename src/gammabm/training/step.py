@@ -1,4 +1,4 @@
-"""The pure part of training: `init`, one `step` of Adam, and a compiled block of steps."""
+"""The pure part of training: `init`, one `step` of the optimiser, and a compiled block of steps."""
 
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,7 @@ class State(NamedTuple):
     """All that changes from step to step."""
 
     params: Parameters
-    adam: Any
+    optimiser: Any
     carry: Any
 
 
@@ -43,7 +43,7 @@ class OptimiserSettings(NamedTuple):
 @partial(jit, static_argnums=0)
 def init(objective: Objective, network: Network, batch: Array) -> State:
     params, carry = objective.init(network, batch)
-    return State(params, _adam().init(params), carry)
+    return State(params, objective.optimiser(0.0, 0.0).init(params), carry)
 
 
 def step(
@@ -57,7 +57,9 @@ def step(
 ) -> tuple[State, Diagnostics]:
     """Update number `number` of a stage. `network` gives everything but the parameters."""
     gradient = objective.gradient(replace(network, params=state.params), state.carry, batch, key)
-    direction, moments = _adam(settings.beta1, settings.beta2).update(gradient.params, state.adam)
+    direction, moments = objective.optimiser(settings.beta1, settings.beta2).update(
+        gradient.params, state.optimiser, state.params
+    )
     rate = settings.learning_rate * 0.5 * (1 + jnp.cos(settings.radians_per_step * number))
     params = jax.tree.map(lambda p, d: p - rate * d, state.params, direction)
     return State(params, moments, gradient.carry), Diagnostics(gradient.loss, rate)
@@ -84,9 +86,3 @@ def run_block(
         return state, jax.tree.map(lambda mean, value: mean + value / count, carried[1], found)
 
     return lax.fori_loop(0, count, advance, (state, Diagnostics(jnp.zeros(()), jnp.zeros(()))))
-
-
-def _adam(*betas: float) -> Any:
-    import optax  # slow to import, and only training needs it
-
-    return optax.scale_by_adam(*betas)

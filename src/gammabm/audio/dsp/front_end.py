@@ -115,20 +115,27 @@ class FrontEnd(options.Options):
 
 
 _OWN_RATE = {"sample_rate": None, "gain": True, "top_db": 40.0}
-RECIPES: dict[str, dict[str, Any]] = {"paper": {}, "default": _OWN_RATE, "generative": _OWN_RATE}
-"""The options of the front end that each recipe sets. A sample rate of None stands for that of the corpus."""
+RECIPES: dict[str, dict[str, Any]] = {
+    "paper": {},
+    "default": _OWN_RATE,
+    "generative": _OWN_RATE,
+    "restoration": {"sample_rate": None, "window": "hann", "top_db": 120.0, "seconds": 0.032},
+}
+"""The options of the front end that each recipe sets. A sample rate of None stands for that of the corpus, and
+"seconds" is the length of the window."""
 
 
 def choose(recipe: str, chosen: Mapping[str, Any], rates: Mapping[int, int]) -> FrontEnd:
     """The front end of `recipe` with a user's options, for a corpus with so many files at each rate."""
     values = RECIPES[recipe] | dict(chosen)
+    seconds = values.pop("seconds", 0.016)
     if "sample_rate" in values and values["sample_rate"] is None:
         if len(rates) > 1:
             listed = ", ".join(f"{rate} Hz ({count} file{'s' * (count > 1)})" for rate, count in rates.items())
             raise InputError(f"the recordings have mixed rates: {listed}; choose one with --sample-rate")
         values["sample_rate"] = next(iter(rates))
     if isinstance(rate := values.get("sample_rate"), int | np.integer) and rate > 0:
-        values.setdefault("n_fft", _fast_size(0.016 * rate))
+        values.setdefault("n_fft", _fast_size(seconds * rate))
     if isinstance(n_fft := values.get("n_fft"), int | np.integer):
         values.setdefault("hop_length", max(1, n_fft // 4))
     return options.parse(FrontEnd, values)

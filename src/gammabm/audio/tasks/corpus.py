@@ -69,12 +69,19 @@ def frames(sound: Sound, front_end: FrontEnd) -> Iterator[tuple[np.ndarray, np.n
 
 @contextmanager
 def prepared(
-    paths: Sequence[Path], front_end: FrontEnd, on_error: OnError, on_file: Callable[[int], object] = int
+    paths: Sequence[Path],
+    front_end: FrontEnd,
+    on_error: OnError,
+    on_file: Callable[[int], object] = int,
+    unit_rms: bool = False,
 ) -> Iterator[Corpus]:
-    """Decode on all cores into a temporary file of rows without silence. Each channel counts on its own."""
+    """Decode on all cores into a temporary file of rows without silence. Each channel counts on its own.
+
+    With `unit_rms`, the rows of each channel of each file are scaled to an RMS of 1.
+    """
     with _scratch() as store:
         n_rows, n_frames, used = 0, 0, []
-        for index, result in enumerate(in_threads(lambda path: _spool(path, front_end), paths)):
+        for index, result in enumerate(in_threads(lambda path: _spool(path, front_end, unit_rms), paths)):
             if isinstance(result, InputError):
                 on_error(result)
             else:
@@ -89,25 +96,28 @@ def prepared(
         yield Corpus(FileRows(store, (n_rows, front_end.n_columns)), n_frames, used)
 
 
-def _spool(path: Path, front_end: FrontEnd) -> tuple[Iterator[np.ndarray], int] | InputError:
+def _spool(path: Path, front_end: FrontEnd, unit_rms: bool) -> tuple[Iterator[np.ndarray], int] | InputError:
     """The non-silent rows of a file, and its frame count. Silence is known only at the end, so rows wait."""
     waiting = tempfile.SpooledTemporaryFile(2**24)  # noqa: SIM115 (closed by `non_silent`)
-    levels = []
+    levels, power = [], np.zeros(1)
     try:
         with decoding.opened(path) as sound:
             for rows, level in frames(sound, front_end):
                 waiting.write(np.ascontiguousarray(rows).data)
                 levels.append(level)
+                power = power + (np.square(rms(rows), dtype=float).sum(1) if unit_rms else 0)
     except InputError as error:
         waiting.close()
         return error
     silence = threshold(np.concatenate(levels, 1), front_end)
+    scale = np.sqrt(power / sum(level.shape[1] for level in levels)).astype(np.float32)[:, None]
 
     def non_silent() -> Iterator[np.ndarray]:
         with waiting:
             waiting.seek(0)
             for level in levels:
                 rows = np.frombuffer(waiting.read(4 * level.size * front_end.n_columns), np.float32)
+                rows = rows.reshape(len(level), -1) / scale if unit_rms else rows
                 order = np.random.default_rng(0).permutation(np.flatnonzero(level > silence))
                 yield rows.reshape(-1, front_end.n_columns)[order]
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,15 @@ from gammabm import options
 from gammabm.audio.dsp import front_end
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.io import inputs
-from gammabm.audio.tasks import corpus, novelty
+from gammabm.audio.tasks import corpus, mixtures, novelty
 from gammabm.audio.tasks.corpus import OnError
 from gammabm.errors import InputError, TrainingError
 from gammabm.models.architectures import Architecture
 from gammabm.models.config import TrainingConfig
 from gammabm.storage import checkpoints
 from gammabm.storage.models import ModelFile
-from gammabm.training import loop, recipes
+from gammabm.training import loop, noise, recipes
+from gammabm.training.devices import Devices
 from gammabm.training.plan import check_size, prepare
 from gammabm.training.stages import Layout
 
@@ -63,7 +65,9 @@ def train(
     if len(paths) < jax.process_count():
         raise InputError(f"{jax.process_count()} hosts need at least as many files, and there are {len(paths)}")
     share = paths[jax.process_index() :: jax.process_count()]
-    with corpus.prepared(share, front, on_error, lambda done: on_progress("Reading", done, len(share))) as data:
+    if prior := bool(config.noise_steps):
+        mixtures.check_front_end(front)
+    with corpus.prepared(share, front, on_error, lambda done: on_progress("Reading", done, len(share)), prior) as data:
         kept = data.rows.shape[0]
         log.info(
             f"{len(data.paths)} files at {front.sample_rate} Hz: kept {kept:,} of {data.n_frames:,} frames "
@@ -71,6 +75,9 @@ def train(
         )
         layout = Layout(repr(front), tuple(front.importance().tolist()), 2 * front.context + 1)
         plan = prepare(data.rows, architecture, config, layout)
+        if prior:
+            examples = mixtures.Mixtures(data.paths, front, config.random_state, Devices(config.batch_size).count)
+            plan = replace(plan, stages=[*plan.stages, noise.stage(examples, front.n_bins, config)])
         progress = checkpoints.resume(checkpoint, plan) if checkpoint and resume else loop.begin(plan)
         if progress.position:
             log.info(f"resuming at step {progress.position:,} of {plan.n_steps:,}")

@@ -33,8 +33,9 @@ class BiasedGammaBernoulli(RBMArchitecture):
         "paper": {},
         "default": {"learning_rate": 0.1, "normalisation": "mean"},
         "generative": {"learning_rate": 0.03, "normalisation": "mean"},
+        "restoration": {"learning_rate": 0.1, "normalisation": "mean", "n_components": 256, "noise_steps": 600},
     }
-    supports = RBMArchitecture.supports | {"finetune", "binary", "imputer"}
+    supports = RBMArchitecture.supports | {"finetune", "binary", "imputer", "noise_steps"}
     measured = ("columns.mean", "columns.spread")
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
