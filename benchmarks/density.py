@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import main, paths, pesq, table
+from benchmarks.flaws import low_passed
 from gammabm import AudioModel, Autoencoder, GammaRBM, GaussianRBM
 from gammabm.audio import files
 from gammabm.audio.dsp.front_end import FrontEnd
@@ -95,12 +96,6 @@ def context(data: Path) -> None:
     gmm = mixture(train)
     ways = {"Gamma RBM": lambda x: impute(rbm.model, x), "GMM": lambda x: mixture_impute(gmm, x)}
     table(["Three frames", *BANDS], ((name, *imputation_errors(way, test[::8])) for name, way in ways.items()))
-
-
-def low_passed(samples: np.ndarray, hertz: float) -> np.ndarray:
-    """To 16-bit precision, as a file would hold it."""
-    keep = np.fft.rfftfreq(samples.shape[-1], 1 / 16_000) < hertz
-    return np.round(np.fft.irfft(np.fft.rfft(samples) * keep, samples.shape[-1]) * 32768).astype("f") / 32768
 
 
 def restore(data: Path) -> None:

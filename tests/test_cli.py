@@ -149,7 +149,18 @@ def test_restore_and_sample_write_their_files(run, speech, tmp_path):
 def test_demo(run, tmp_path):
     table = run("demo", "-o", tmp_path).out.splitlines()
     assert "ru_0012" in table[-2] and float(table[-1].split()[-4]) > 0.99  # STOI
-    assert {path.name for path in tmp_path.iterdir()} == {"model.safetensors", "reconstruction.wav", "report.html"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "model.safetensors",
+        "reconstruction.wav",
+        "report.html",
+        "damaged.wav",
+        "repaired.wav",
+        "repair",
+    }
+    clean, damaged, repaired = (
+        files.read(p)[0] for p in (SAMPLE[-1], tmp_path / "damaged.wav", tmp_path / "repaired.wav")
+    )
+    assert snr(clean, repaired) > snr(clean, damaged) + 4
 
 
 @pytest.mark.parametrize(

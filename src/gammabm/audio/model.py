@@ -1,6 +1,10 @@
 """The audio front door."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,8 +20,11 @@ from gammabm.audio.io.sound import Sound, from_array
 from gammabm.audio.tasks import bands, synthesis, training
 from gammabm.audio.tasks import codes as coding
 from gammabm.audio.tasks.corpus import OnError
+from gammabm.audio.tasks.denoising import NoiseSample
+from gammabm.audio.tasks.diagnosis import Diagnosis, diagnose
 from gammabm.audio.tasks.novelty import Novelty, novelty
 from gammabm.audio.tasks.reconstruction import SpectralTransform, resynthesise, through_rows
+from gammabm.audio.tasks.repair import Opener, Outcome, Restorer, parse_flaws
 from gammabm.audio.tasks.training import OnProgress
 from gammabm.errors import InputError
 from gammabm.inference import binary_codes
@@ -27,7 +34,18 @@ from gammabm.storage.codes import Codes
 from gammabm.storage.models import ModelFile
 
 DATA = Path(__file__).parent.parent / "data"
-PACKAGED = {"speech": DATA / "speech.safetensors", "generative": DATA / "speech-generative.safetensors"}
+PACKAGED = {
+    "speech": DATA / "speech.safetensors",
+    "generative": DATA / "speech-generative.safetensors",
+    "restoration": DATA / "speech-restoration.safetensors",
+}
+_PARTNERS = {"generative": "restoration", "restoration": "generative"}
+Noise = PathLike | ArrayLike | tuple[ArrayLike, int]
+
+
+@dataclass(frozen=True)
+class Score(Novelty, Diagnosis):
+    """How unusual a recording is, and which flaws it has."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +56,8 @@ class AudioModel:
     front_end: FrontEnd
     typical_energy: tuple[float, float] | None = None
     """What `score` compares with: the mean and standard deviation of the free energy in training."""
+    partner: str | None = None
+    """A packaged model of the same sound, which supplies the density or the noise estimator that this one lacks."""
 
     @classmethod
     def train(
@@ -60,10 +80,10 @@ class AudioModel:
 
     @classmethod
     def packaged(cls, name: str = "speech") -> Self:
-        """The "speech" model for reconstruction and codes, or the "generative" one."""
+        """The "speech" model for reconstruction and codes, the "restoration" one, or the "generative" one."""
         if name not in PACKAGED:
             raise InputError(f"there is no packaged model {name!r}; choose from {', '.join(PACKAGED)}")
-        return cls.load(PACKAGED[name])
+        return replace(cls.load(PACKAGED[name]), partner=_PARTNERS.get(name))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -120,51 +140,80 @@ class AudioModel:
         paths = [source.path for source in inputs.find(recordings)]
         return evaluation.evaluate(evaluation.trials(paths, self.front_end, self.round_trip(binary), on_error))
 
-    def restore(
-        self, waveform: ArrayLike, sr: int, *, missing: tuple[float, float], level_db: float = bands.LEVEL_DB
-    ) -> tuple[np.ndarray, int]:
-        """Fill the band `missing`, in Hz. Returns the waveform and its rate, which rises if the band needs it."""
-        sound = self._restored(from_array(waveform, sr), missing, level_db)
-        return sound.whole().reshape(*np.shape(waveform)[:-1], -1), sound.rate
+    def restore(self, waveform: ArrayLike, sr: int, **options: Any) -> tuple[np.ndarray, int]:
+        """Find and repair flaws, with the options of `restorer`.
 
-    def restore_file(
+        Returns the waveform and its rate, which rises only if a filled band needs it.
+        """
+        with self.restorer(sr=sr, **options).restoring(lambda: nullcontext(from_array(waveform, sr))) as (sound, _):
+            return sound.whole().reshape(*np.shape(waveform)[:-1], -1), sound.rate
+
+    def restore_file(self, source: PathLike, target: PathLike, **options: Any) -> Outcome:
+        """`restore` from file to WAV file, in constant memory. Returns what was found and what was repaired."""
+        with self.restorer(**options).restoring(lambda: decoding.opened(source)) as (sound, outcome):
+            writing.write(writing.other_than(source, target), sound)
+        return outcome
+
+    def restorer(
         self,
-        source: PathLike,
-        target: PathLike,
         *,
-        missing: tuple[float, float],
-        level_db: float = bands.LEVEL_DB,
-    ) -> None:
-        with decoding.opened(source) as sound:
-            writing.write(writing.other_than(source, target), self._restored(sound, missing, level_db))
+        only: str | Iterable[str] | None = None,
+        missing: ArrayLike | None = None,
+        noise: Noise | None = None,
+        level_db: float | None = None,
+        sr: int | None = None,
+    ) -> Restorer:
+        """Check the options of `restore`, once for any number of recordings.
 
-    def score(self, waveform: ArrayLike, sr: int) -> Novelty:
-        """How unusual the recording is, as a whole and frame by frame."""
-        return self._novelty(from_array(waveform, sr))
+        `only` names the flaws to repair. `missing` is a band to fill, as (low, high) in Hz, or a list of them; alone,
+        it repairs nothing else. `level_db` is the gain of a filled band. `noise` is a sample of the noise alone: a
+        path, a pair of a waveform and its rate, or a waveform at the rate `sr`.
+        """
+        prior, density = ((m.model, m.front_end) if m else None for m in (self._prior, self._density))
+        restorer = Restorer(prior, density, parse_flaws(only), bands.parse(missing), None, level_db)
+        return restorer if noise is None else replace(restorer, noise=_noise_sample(noise, sr, self._prior or self))
 
-    def score_file(self, source: PathLike) -> Novelty:
-        with decoding.opened(source) as sound:
-            return self._novelty(sound)
+    def score(self, waveform: ArrayLike, sr: int) -> Score:
+        """How unusual the recording is, as a whole and frame by frame, and which flaws it has."""
+        return self._score(lambda: nullcontext(from_array(waveform, sr)))
+
+    def score_file(self, source: PathLike) -> Score:
+        return self._score(lambda: decoding.opened(source))
 
     def sample(self, seconds: float = 3.0, *, random_state: int | None = None) -> np.ndarray:
         """A waveform drawn from the model, at its own rate. Calls differ unless they have the same `random_state`."""
-        return synthesis.synthesise(self.require_density(), self.front_end, seconds, random_state)
+        density = self.require_density()
+        return synthesis.synthesise(density.model, density.front_end, seconds, random_state)
 
-    def require_density(self) -> Model:
-        if not self.model.config.density:
+    def require_density(self, or_prior: bool = False) -> "AudioModel":
+        """The model that gives densities, or failing that and with `or_prior`, the one that diagnoses."""
+        if not (found := self._density or (self._prior if or_prior else None)):
             raise InputError(
-                f"this needs a density, and the model's recipe, {self.model.config.recipe!r}, trains for "
-                "reconstruction; train one with `gammabm train --recipe generative`"
+                f"this needs a density, and the model's recipe, {self.model.config.recipe!r}, does not train one; "
+                "train one with `gammabm train --recipe generative`"
             )
-        return self.model
+        return found
 
-    def _novelty(self, sound: Sound) -> Novelty:
-        model = self.require_density()
-        assert self.typical_energy, "every density is calibrated"
-        return novelty(model, self.front_end, self.typical_energy, sound)
+    def _score(self, opener: Opener) -> Score:
+        rater = self.require_density(or_prior=True)
+        judge, rated = self._prior or rater, Novelty(np.full((1, 1), np.nan), rater.front_end.frame_rate)
+        if rater.typical_energy:
+            with opener() as sound:
+                rated = novelty(rater.model, rater.front_end, rater.typical_energy, sound)
+        with opener() as sound:
+            return Score(**vars(diagnose(judge.model, judge.front_end, sound)), **vars(rated))
 
-    def _restored(self, sound: Sound, missing: tuple[float, float], level_db: float) -> Sound:
-        return bands.restore(self.require_density(), self.front_end, sound, *missing, level_db)
+    @cached_property
+    def _partner(self) -> "AudioModel | None":
+        return self.load(PACKAGED[self.partner]) if self.partner else None
+
+    @property
+    def _density(self) -> "AudioModel | None":
+        return self if self.model.config.density else self._partner
+
+    @property
+    def _prior(self) -> "AudioModel | None":
+        return self if self.model.network.params.noise_estimator else self._partner
 
     def round_trip(self, binary: bool = False) -> SpectralTransform:
         """The function from magnitudes, (channels, frames, bins), to their reconstruction."""
@@ -179,3 +228,13 @@ class AudioModel:
             f"AudioModel(kind={architecture.kind!r}, n_components={architecture.n_components}, "
             f"recipe={self.model.config.recipe!r}, sample_rate={self.front_end.sample_rate})"
         )
+
+
+def _noise_sample(noise: Any, sr: int | None, model: AudioModel) -> NoiseSample:
+    if isinstance(noise, str | os.PathLike):
+        with decoding.opened(noise) as sound:
+            return NoiseSample.of(sound, model.front_end)
+    with_rate = isinstance(noise, tuple) and len(noise) == 2 and np.ndim(noise[0]) > np.ndim(noise[1])
+    if not with_rate and sr is None:
+        raise InputError("give the sample of the noise as a path, or as a pair of a waveform and its rate")
+    return NoiseSample.of(from_array(*(noise if with_rate else (noise, sr))), model.front_end)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gammabm.cli import codes, console, generative, info, paper, reconstruct, runtime, train
+from gammabm.cli import codes, console, generative, info, paper, reconstruct, restore, runtime, train
 from gammabm.errors import InputError, TrainingError
 
 app = typer.Typer(
@@ -17,12 +17,12 @@ app = typer.Typer(
 )
 for command in (
     reconstruct.demo,
+    restore.restore,
     train.train,
     reconstruct.reconstruct,
     reconstruct.evaluate,
     codes.encode,
     codes.decode,
-    generative.restore,
     generative.score,
     generative.sample,
     info.info,
@@ -51,6 +51,7 @@ def _start(
     \b
     Examples:
       gammabm demo
+      gammabm restore noisy.wav -o repaired.wav
       gammabm train corpus/ -o model.safetensors
       gammabm evaluate test/ -m model.safetensors
     """

@@ -13,19 +13,24 @@ def convert_each(
     convert: Callable[[Path, Path], object],
     names: Sequence[str],
     output: Path,
-    model: Path | None,
+    also_read: Sequence[Path | None],
     force: bool,
     suffix: str = ".wav",
     accepted: frozenset[str] = inputs.AUDIO_SUFFIXES,
+    finish: Callable[[list[InputError]], object] = len,
 ) -> None:
+    """`also_read` are other files that must not be overwritten. `finish` is given the failures at the end."""
+    failures = []
     sources = inputs.find(names, accepted)
     targets = outputs.for_each(names, sources, output, suffix)
-    outputs.check(targets, outputs.read_by(names, sources, model), force)
+    outputs.check(targets, outputs.read_by(names, sources, *also_read), force)
     with console.collecting_failures() as fail:
         for source, target in console.track(task, zip(sources, targets, strict=True), len(sources)):
             try:
                 convert(source.path, target)
             except InputError as error:
-                fail(console.naming(source.path, error))
+                failures.append(console.naming(source.path, error))
+                fail(failures[-1])
             else:
                 print(console.printable(str(target)))
+        finish(failures)

@@ -31,7 +31,7 @@ def encode(
     def convert(source: Path, target: Path) -> None:
         loaded.encode_file(source, binary=binary, phase=not no_phase).save(target)
 
-    convert_each("Encoding", convert, inputs, output, model, force, suffix=SUFFIX)
+    convert_each("Encoding", convert, inputs, output, [model], force, suffix=SUFFIX)
 
 
 def decode(
@@ -52,4 +52,4 @@ def decode(
     def convert(source: Path, target: Path) -> None:
         loaded.decode_to_file(Codes.load(source), target)
 
-    convert_each("Decoding", convert, codes, output, model, force, accepted=frozenset({SUFFIX}))
+    convert_each("Decoding", convert, codes, output, [model], force, accepted=frozenset({SUFFIX}))

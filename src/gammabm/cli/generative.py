@@ -1,47 +1,28 @@
-"""gammabm restore, score and sample"""
+"""gammabm score and sample"""
 
 import csv
+import math
 import re
 import sys
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from gammabm.cli import console, runtime
-from gammabm.cli.arguments import Force, Inputs, Json, ModelPath, Output, Seed
+from gammabm.cli.arguments import Force, Inputs, Json, ModelPath, Seed
 from gammabm.errors import InputError
 
-if TYPE_CHECKING:
-    from gammabm.audio.model import AudioModel
-
-
-def restore(
-    inputs: Inputs,
-    output: Output,
-    missing: Annotated[str, Option(metavar="LOW-HIGH", help="The lost band in Hz, such as 3400-8000.")],
-    model: ModelPath = None,
-    level: Annotated[
-        float | None, Option(min=-60, max=20, help="Of the new band, in dB from the model's estimate. Default: -12.")
-    ] = None,
-    force: Force = False,
-) -> None:
-    """Fill a lost band, and leave the rest of each recording as it is.
-
-    Example: gammabm restore telephone.wav -o wide.wav --missing 3400-8000
-    """
-    from gammabm.audio.tasks import bands
-    from gammabm.cli.batch import convert_each
-
-    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)-(\d+(?:\.\d+)?)", missing)):
-        raise InputError(f"--missing {missing!r} is not a band in Hz, such as 3400-8000")
-    band, loaded = (float(match[1]), float(match[2])), _load(model)
-    bands.missing_bins(loaded.front_end, *band, loaded.front_end.sample_rate)
-    if band[1] > (top := loaded.front_end.sample_rate / 2):
-        console.note(f"the model ends at {top:g} Hz, so nothing above that is filled")
-    convert = partial(loaded.restore_file, missing=band, level_db=bands.LEVEL_DB if level is None else level)
-    convert_each("Restoring", convert, inputs, output, model, force)
+_COLUMNS = {
+    "score": ".2f",
+    "mean": "+.2f",
+    "snr_db": ".1f",
+    "clipped": ".4f",
+    "dropouts": "d",
+    "bandwidth_hz": ".0f",
+    "flaws": "",
+}
+"""What `score` prints after the name of the file, each with its format in a table."""
 
 
 def score(
@@ -52,7 +33,7 @@ def score(
     plot: Annotated[Path | None, Option(help="Plot timelines: a .png file, or a folder for several.")] = None,
     force: Force = False,
 ) -> None:
-    """Rate how unusual each recording is: near 0 for sound like the model's training data, and higher otherwise.
+    """List the flaws of each recording, and rate how unusual it is: near 0 for sound like the training data.
 
     Example: gammabm score recordings/ --csv > scores.csv
     """
@@ -61,10 +42,11 @@ def score(
 
     if json and as_csv:
         raise InputError("choose one of --json and --csv")
-    loaded, sources = _load(model), finder.find(inputs)
+    loaded, sources = runtime.load_model(model, "generative"), finder.find(inputs)
+    loaded.require_density(or_prior=not plot)
     pictures = outputs.for_each(inputs, sources, plot, ".png") if plot else []
     outputs.check(pictures, outputs.read_by(inputs, sources, model), force)
-    rows = []
+    rows: list[dict[str, Any]] = []
     with console.collecting_failures() as fail:
         for index, source in enumerate(console.track("Scoring", sources, len(sources))):
             try:
@@ -72,19 +54,20 @@ def score(
             except InputError as error:
                 fail(console.naming(source.path, error))
                 continue
-            rows.append((str(source.path), found.score, found.mean))
+            rows.append({"file": str(source.path)} | {name: getattr(found, name) for name in _COLUMNS})
             if plot:
                 from gammabm.audio.evaluation import plots
 
                 plots.save(pictures[index], plots.timeline(found, console.printable(source.path.name)))
-        header = ("file", "score", "mean")
+        header = ["file", *_COLUMNS]
         if json:
-            console.print_json([dict(zip(header, row, strict=True)) for row in rows])
+            console.print_json(rows)
         elif as_csv:
-            lines = [(_inert(name), *numbers) for name, *numbers in rows]
+            lines = [[_inert(row["file"]), *(_cell(row[name], "", "") for name in _COLUMNS)] for row in rows]
             csv.writer(sys.stdout, lineterminator="\n").writerows([header, *lines])
         elif rows:
-            console.print_table([header, *((name, f"{a:.2f}", f"{b:+.2f}") for name, a, b in rows)])
+            lines = [[row["file"], *(_cell(row[name], form, "-") for name, form in _COLUMNS.items())] for row in rows]
+            console.print_table([header, *lines])
 
 
 def sample(
@@ -105,7 +88,7 @@ def sample(
     from gammabm.audio.io.sound import Sound
     from gammabm.cli import outputs
 
-    loaded = _load(model)
+    loaded = runtime.load_model(model, "generative").require_density()
     is_file = output.suffix.lower() in (".wav", ".png")
     sound, picture = ((output if is_file else output / "sample").with_suffix(end) for end in (".wav", ".png"))
     outputs.check([sound, picture], outputs.read_by([], [], model), force)
@@ -115,10 +98,10 @@ def sample(
     print(console.printable(str(sound)), console.printable(str(picture)), sep="\n")
 
 
-def _load(path: Path | None) -> "AudioModel":
-    loaded = runtime.load_model(path, "generative")
-    loaded.require_density()
-    return loaded
+def _cell(value: Any, form: str, empty: str) -> str:
+    if isinstance(value, list):
+        return " ".join(value) or empty
+    return empty if math.isnan(value) else format(value, form)
 
 
 def _inert(name: str) -> str:

@@ -25,7 +25,7 @@ def reconstruct(
         rates.add(loaded.reconstruct_file(source, target, binary=binary).rate)
 
     try:
-        convert_each("Reconstructing", convert, inputs, output, model, force)
+        convert_each("Reconstructing", convert, inputs, output, [model], force)
     finally:
         _mention_upper_band(rates, loaded.front_end.sample_rate)
 
@@ -81,17 +81,26 @@ def demo(
     output: Annotated[Path, Option("--output", "-o", help="The folder to write.")] = Path("gammabm-demo"),
     force: Force = False,
 ) -> None:
-    """Train on the bundled recordings, reconstruct one more, and write a report.
+    """Repair a damaged recording. Then train on the bundled recordings and reconstruct one. Each step has a report.
 
     Example: gammabm demo -o demo/
     """
+    from gammabm.audio.evaluation import demonstration
+    from gammabm.audio.evaluation.repair_report import RepairReport
+    from gammabm.audio.files import read
+    from gammabm.audio.io import writing
     from gammabm.audio.model import DATA
     from gammabm.cli import outputs
+    from gammabm.cli.restore import restore
     from gammabm.cli.train import train
 
     *seen, unseen = map(str, sorted((DATA / "sample").glob("*.flac")))
     model, sound = output / "model.safetensors", output / "reconstruction.wav"
-    outputs.check([model, sound, output / "report.html"], [], force)
+    damaged, repaired = output / "damaged.wav", output / "repaired.wav"
+    written = [model, sound, damaged, repaired, output / "report.html", *RepairReport(output / "repair").paths(1)]
+    outputs.check(written, [], force)
+    writing.write(damaged, demonstration.damaged(*read(unseen)))
+    restore([str(damaged)], repaired, report=output / "repair", force=True)
     train(seen, model, force=True)
     reconstruct([unseen], sound, model, force=True)
     evaluate([unseen], model, report=output, force=True)

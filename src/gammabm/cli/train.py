@@ -22,7 +22,7 @@ def train(
         str | None, Option(help="gamma (default), gamma-gamma, gamma-balanced, gauss-log, gauss-amp, ae or vae.")
     ] = None,
     hidden: Annotated[int | None, Option(help="Hidden units. Default: from the recipe, mostly 800.")] = None,
-    recipe: Annotated[str | None, Option(help="default, paper or generative.")] = None,
+    recipe: Annotated[str | None, Option(help="default, paper, generative or restoration.")] = None,
     epochs: Annotated[int | None, Option(help="Passes over the data. Default: from its amount.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")] = None,
     sample_rate: Annotated[int | None, Option(help="In Hz. Default: that of the recordings.")] = None,

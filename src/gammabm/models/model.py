@@ -13,6 +13,7 @@ from gammabm.models.config import TrainingConfig
 from gammabm.models.network import Network
 
 _encode, _decode, _reconstruct = jit(Network.encode), jit(Network.decode), jit(Network.reconstruct)
+_mean_row = jit(lambda network: network.scaling.inverse(network.moments.mean))
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ class Model:
         leaves = jax.tree.leaves_with_path(self.network.params)
         measured = self.architecture.measured
         return sum(array.size for path, array in leaves if not getattr(path[-1], "key", "").endswith(measured))
+
+    def mean_row(self) -> np.ndarray:
+        """The mean of the training rows; for a model of logarithms, their geometric mean."""
+        return np.asarray(_mean_row(self.network))
 
     def encode(self, x: np.ndarray) -> np.ndarray:
         return map_rows(partial(_encode, self.network), x)

@@ -43,7 +43,12 @@ class FrontEnd(options.Options):
 
     @property
     def stft(self) -> Stft:
-        return _stft(self.n_fft, self.hop_length, self.window)
+        return cached_stft(self.n_fft, self.hop_length, self.window)
+
+    def stft_at(self, rate: int, overlap: int = 4) -> Stft:
+        """A transform with a Hann window of about the same duration, at another sample rate."""
+        size = fast_size(self.n_fft * rate / self.sample_rate)
+        return cached_stft(size, size // overlap, "hann")
 
     @property
     def n_bins(self) -> int:
@@ -65,8 +70,9 @@ class FrontEnd(options.Options):
     def frequencies(self) -> np.ndarray:
         return np.fft.rfftfreq(self.n_fft, 1 / self.sample_rate)
 
-    def segments(self, sound: Sound) -> Iterator[Segment]:
-        reach = self.n_fft + self.context * self.context_step * self.hop_length
+    def segments(self, sound: Sound, reach: int = 0) -> Iterator[Segment]:
+        """`reach` is how many samples a task looks to each side, beyond what one row covers."""
+        reach += self.n_fft + self.context * self.context_step * self.hop_length
         n_rows = 2**12 * 129 // max(self.n_columns, self.n_bins)
         n_frames = (n_rows // BLOCK_ROWS * BLOCK_ROWS or n_rows) // sound.channels  # a part of a block costs a whole
         size = n_frames * self.hop_length - self.stft.lead
@@ -135,7 +141,7 @@ def choose(recipe: str, chosen: Mapping[str, Any], rates: Mapping[int, int]) -> 
             raise InputError(f"the recordings have mixed rates: {listed}; choose one with --sample-rate")
         values["sample_rate"] = next(iter(rates))
     if isinstance(rate := values.get("sample_rate"), int | np.integer) and rate > 0:
-        values.setdefault("n_fft", _fast_size(seconds * rate))
+        values.setdefault("n_fft", fast_size(seconds * rate))
     if isinstance(n_fft := values.get("n_fft"), int | np.integer):
         values.setdefault("hop_length", max(1, n_fft // 4))
     return options.parse(FrontEnd, values)
@@ -145,10 +151,11 @@ def rms(frames: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...i,...i->...", frames, frames) / frames.shape[-1])
 
 
-_stft = cache(Stft)
+cached_stft = cache(Stft)
 
 
-def _fast_size(target: float) -> int:
+@cache
+def fast_size(target: float) -> int:
     """The nearest multiple of 4 with no prime factor above 5."""
     sizes = [4 * 2**a * 3**b * 5**c for a in range(14) for b in range(4) for c in range(3)]
     return min(sizes, key=lambda size: abs(size - target))

@@ -24,38 +24,56 @@ class Chunk:
     spectrum: np.ndarray
     frames: slice
     """The frames of `spectrum` that belong to no other chunk."""
+    offsets: np.ndarray
+    """The DC offsets that were taken out of the segment."""
 
-    @classmethod
-    def of(cls, segment: Segment, front_end: FrontEnd) -> "Chunk":
-        band = resample(segment.samples, segment.rate, front_end.sample_rate)
-        return cls(segment, band, front_end.stft.forward(band), front_end.kept_frames(segment))
+    def upper_band(self, front_end: FrontEnd) -> np.ndarray:
+        """What resampling to the front end's rate loses, at the recording's own rate."""
+        samples = self.segment.samples
+        return samples - resample(self.band, front_end.sample_rate, self.segment.rate, samples.shape[1])
 
 
-def analyse(sound: Sound, front_end: FrontEnd, function: Callable[[Chunk], T]) -> tuple[Iterator[T], np.ndarray]:
-    """The results of `function` for each chunk, lazily and in order, and the DC offsets that were taken out."""
+def analyse(
+    sound: Sound, front_end: FrontEnd, function: Callable[[Chunk], T], reach: int = 0
+) -> tuple[Iterator[T], np.ndarray]:
+    """The results of `function` for each chunk, lazily and in order, and the DC offsets that were taken out.
+
+    Chunks overlap enough for a function that looks `reach` samples to each side of a frame.
+    """
     sound, offsets = centred(sound)
-    return in_threads(lambda segment: function(Chunk.of(segment, front_end)), front_end.segments(sound)), offsets
+
+    def process(segment: Segment) -> T:
+        band = resample(segment.samples, segment.rate, front_end.sample_rate)
+        return function(Chunk(segment, band, front_end.stft.forward(band), front_end.kept_frames(segment), offsets))
+
+    return in_threads(process, front_end.segments(sound, reach)), offsets
 
 
 def map_spectra(
-    sound: Sound, front_end: FrontEnd, function: Callable[[Chunk], np.ndarray], rate: int | None = None
+    sound: Sound,
+    front_end: FrontEnd,
+    function: Callable[[Chunk], tuple[np.ndarray, np.ndarray | None]],
+    rate: int | None = None,
+    reach: int = 0,
 ) -> Sound:
-    """The sound with the spectrum of each chunk replaced by that from `function`, at `rate` or at its own.
+    """The sound with each chunk changed by `function`, at `rate` or by default at its own.
 
-    Whatever lies above the front end's band passes through, and so does a DC offset.
+    `function` gives the new spectrum, and the new upper band or None to let that pass. A DC offset passes too.
     """
     rate = rate or sound.rate
 
     def synthesise(chunk: Chunk) -> np.ndarray:
-        segment, out = chunk.segment, front_end.stft.inverse(function(chunk), chunk.band.shape[1])
-        if not rate == sound.rate == front_end.sample_rate:  # only the difference goes through the resampler
+        segment, (spectrum, upper) = chunk.segment, function(chunk)
+        out = front_end.stft.inverse(spectrum, chunk.band.shape[1])
+        if upper is not None:
+            out = upper + resample(out, front_end.sample_rate, rate, upper.shape[1])
+        elif not rate == sound.rate == front_end.sample_rate:  # only the difference goes through the resampler
             base = resample(segment.samples, sound.rate, rate)
             out = base + resample(out - chunk.band, front_end.sample_rate, rate, base.shape[1])
         start, stop = (edge and edge * rate // sound.rate for edge in (segment.keep.start, segment.keep.stop))
-        return out[:, start:stop]
+        return finite(out[:, start:stop] + chunk.offsets)
 
-    blocks, offsets = analyse(sound, front_end, synthesise)
-    return Sound(rate, sound.channels, (finite(block + offsets) for block in blocks))
+    return Sound(rate, sound.channels, analyse(sound, front_end, synthesise, reach)[0])
 
 
 def finite(samples: np.ndarray) -> np.ndarray:

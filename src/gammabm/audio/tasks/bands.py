@@ -1,5 +1,7 @@
 """Fills a lost band of a recording from the rest."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gammabm.audio.dsp import phase
@@ -12,12 +14,50 @@ from gammabm.inference.posterior import Posterior
 from gammabm.models import random
 from gammabm.models.model import Model
 
-LEVEL_DB = -12.0
-"""The gain of the filled band. The estimate errs by about as much, and too loud sounds worse than too soft."""
+NAMED_LEVEL_DB, FOUND_LEVEL_DB = -12.0, -18.0
+"""The gain of a filled band that the user named, and of one that was found.
+
+The estimate errs by about as much, and too loud sounds worse than too soft.
+"""
 
 
-def missing_bins(front_end: FrontEnd, low: float, high: float, rate: int) -> np.ndarray:
-    """Which bins lie between `low` and `high` Hz."""
+Band = tuple[float, float]
+"""From and to, in Hz."""
+
+
+def parse(missing: object) -> list[Band]:
+    """From None, one band, or several."""
+    try:
+        edges = np.array([] if missing is None else missing, float)
+        if edges.size and (edges.shape[-1] != 2 or edges.ndim > 2):
+            raise ValueError
+    except (TypeError, ValueError, IndexError):
+        raise InputError(f"missing={missing!r} is not a band in Hz, such as (3400, 8000), or a list of them") from None
+    return [(low, high) for low, high in edges.reshape(-1, 2).tolist()]
+
+
+def check(front_end: FrontEnd, missing: Sequence[Band], level_db: float | None) -> None:
+    if level_db is not None and not -60 <= level_db <= 20:
+        raise InputError(f"a level of {level_db:g} dB is outside the limits, -60 to 20")
+    _missing_bins(front_end, missing, front_end.sample_rate)
+
+
+def above(bandwidth: float) -> Band:
+    """The band to fill in a recording of this bandwidth. It includes the slope of the filter."""
+    return 0.95 * bandwidth, np.inf
+
+
+def _missing_bins(front_end: FrontEnd, bands: Sequence[Band], rate: int) -> np.ndarray:
+    missing = np.zeros(front_end.n_bins, bool)
+    for low, high in bands:
+        missing |= _bins_between(front_end, low, high)
+    if not (~missing & (front_end.frequencies < rate / 2)).any():
+        listed = " and ".join(f"from {low:g} to {high:g} Hz" for low, high in bands)
+        raise InputError(f"the band {listed} leaves nothing to restore it from")
+    return missing
+
+
+def _bins_between(front_end: FrontEnd, low: float, high: float) -> np.ndarray:
     top = front_end.sample_rate / 2
     if front_end.n_mels:
         raise InputError("restoring needs a model of linear bins, and this one has mel bands")
@@ -28,8 +68,6 @@ def missing_bins(front_end: FrontEnd, low: float, high: float, rate: int) -> np.
         raise InputError(
             f"the band from {low:g} to {high:g} Hz holds none of the model's bins, which end at {top:g} Hz"
         )
-    if not (~missing & (front_end.frequencies < rate / 2)).any():
-        raise InputError(f"the band from {low:g} to {high:g} Hz leaves nothing to restore it from")
     return missing
 
 
@@ -49,18 +87,16 @@ def fill(model: Model, front_end: FrontEnd, magnitudes: np.ndarray, unknown: np.
     return front_end.magnitudes(rows, gains)
 
 
-def restore(model: Model, front_end: FrontEnd, sound: Sound, low: float, high: float, level_db: float) -> Sound:
+def restore(model: Model, front_end: FrontEnd, sound: Sound, bands: Sequence[Band], level_db: float) -> Sound:
     """Only the band changes. The rate rises to the model's if the recording's is too low to hold the band."""
-    if not -60 <= level_db <= 20:
-        raise InputError(f"a level of {level_db:g} dB is outside the limits, -60 to 20")
-    missing = missing_bins(front_end, low, high, sound.rate)
+    missing, high = _missing_bins(front_end, bands, sound.rate), max(high for _, high in bands)
     # What a low-rate recording cannot hold is unknown too, not silent; resamplers roll off from 90% of it.
     unknown = missing | ((front_end.frequencies > 0.45 * sound.rate) & (sound.rate < front_end.sample_rate))
     rate = max(sound.rate, front_end.sample_rate) if high > sound.rate / 2 else sound.rate
 
-    def fill_chunk(chunk: Chunk) -> np.ndarray:
+    def fill_chunk(chunk: Chunk) -> tuple[np.ndarray, None]:
         estimate = fill(model, front_end, np.abs(chunk.spectrum), unknown) * 10 ** (level_db / 20)
-        return np.where(missing, estimate * _excitation(chunk.spectrum, unknown), chunk.spectrum)
+        return np.where(missing, estimate * _excitation(chunk.spectrum, unknown), chunk.spectrum), None
 
     return map_spectra(sound, front_end, fill_chunk, rate)
 

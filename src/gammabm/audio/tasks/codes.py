@@ -35,8 +35,7 @@ def encode(model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_p
             turns = np.angle(chunk.spectrum[:, chunk.frames]) * np.float32(_TURN / (2 * np.pi))
             arrays["phase"] = np.rint(turns).astype(np.int32).astype(np.uint16)
         if keep_phase and sound.rate != front_end.sample_rate:
-            covered = resample(chunk.band, front_end.sample_rate, sound.rate, samples.shape[1])
-            arrays["upper_band"] = (samples - covered)[:, keep]
+            arrays["upper_band"] = chunk.upper_band(front_end)[:, keep]
         return samples[:, keep].shape[1], arrays
 
     chunks, offsets = analyse(sound, front_end, encode_chunk)

@@ -21,24 +21,24 @@ class Novelty:
     """
 
     timeline: np.ndarray
-    """(channels, frames), and NaN in silence."""
+    """(channels, frames), and NaN in silence. A model that is not a density gives one NaN."""
     frame_rate: float
 
     @property
     def score(self) -> float:
-        return distance(self.timeline)
+        return distance(self.timeline) if np.isfinite(self.timeline).any() else np.nan
 
     @property
     def mean(self) -> float:
         """Above 0 if frames are less probable than those of training, below if more."""
-        return float(np.nanmean(self.timeline))
+        return float(np.nanmean(self.timeline)) if np.isfinite(self.timeline).any() else np.nan
 
 
 def novelty(model: Model, front_end: FrontEnd, typical_energy: tuple[float, float], sound: Sound) -> Novelty:
     mean, std = typical_energy
     energies, levels = [], []
     for rows, level in corpus.frames(sound, front_end):
-        energies.append(_energies(model, rows.reshape(-1, rows.shape[-1])).reshape(level.shape))
+        energies.append(_energies(model, front_end, rows.reshape(-1, rows.shape[-1])).reshape(level.shape))
         levels.append(level)
     level = np.concatenate(levels, 1)
     non_silent = level > corpus.threshold(level, front_end)
@@ -55,12 +55,26 @@ def distance(deviations: np.ndarray) -> float:
     return float(np.hypot(np.nanmean(deviations), np.nanstd(deviations) - 1))
 
 
-def typical_energy(model: Model, rows: Rows) -> tuple[float, float]:
+def typical_energy(model: Model, front_end: FrontEnd, rows: Rows) -> tuple[float, float]:
     """The mean and standard deviation of the free energy of training rows."""
-    energies = _energies(model, Shuffled(rows, 0).slice(0, 4096))
+    energies = _energies(model, front_end, Shuffled(rows, 0).slice(0, 4096))
     return float(energies.mean()), max(float(energies.std()), 1e-6)
 
 
-def _energies(model: Model, rows: np.ndarray) -> np.ndarray:
+def _energies(model: Model, front_end: FrontEnd, rows: np.ndarray) -> np.ndarray:
     """Of the logarithms: the density of the rows themselves mostly tells how small their values are."""
+    rows = _without_top(model, front_end, rows)
     return -likelihood.unnormalised_log_density(model, rows) - np.log(rows).sum(1, dtype=np.float64)
+
+
+def _without_top(model: Model, front_end: FrontEnd, rows: np.ndarray) -> np.ndarray:
+    """The rows with their highest bins replaced by a scaled copy of those below.
+
+    Every resampler rolls off there in its own way, so those bins would make a score depend on the sample rate.
+    """
+    count = 1 if front_end.n_mels else -(-front_end.n_bins // 8)
+    columns = np.arange(front_end.n_columns).reshape(-1, front_end.n_bands)
+    top, below = columns[:, -count:].ravel(), columns[:, -2 * count : -count].ravel()
+    mean, replaced = model.mean_row(), rows.copy()
+    replaced[:, top] = rows[:, below] * (mean[top] / mean[below])
+    return replaced

@@ -23,12 +23,12 @@ def resynthesise(
     `watch` sees the magnitudes of every frame once, before and after the transform, in no set order.
     """
 
-    def replace_magnitudes(chunk: Chunk) -> np.ndarray:
+    def replace_magnitudes(chunk: Chunk) -> tuple[np.ndarray, None]:
         magnitudes = np.abs(chunk.spectrum)
         changed = transform(magnitudes)
         if watch:
             watch(magnitudes[:, chunk.frames], changed[:, chunk.frames])
-        return chunk.spectrum * (changed / np.maximum(magnitudes, np.float32(1e-25)))
+        return chunk.spectrum * (changed / np.maximum(magnitudes, np.float32(1e-25))), None
 
     return map_spectra(sound, front_end, replace_magnitudes)
 

@@ -83,7 +83,12 @@ def train(
             log.info(f"resuming at step {progress.position:,} of {plan.n_steps:,}")
 
         def show(progress: loop.Progress) -> None:
-            on_progress("Training", progress.position, plan.n_steps)
+            # The noise estimator's steps take far longer than the RBM's, so each has its own estimate of the time.
+            first = plan.n_steps - config.noise_steps
+            if progress.position <= first:
+                on_progress("Training", progress.position, first)
+            else:
+                on_progress("Training the noise estimator", progress.position - first, config.noise_steps)
 
         show(progress)
         try:
@@ -92,4 +97,6 @@ def train(
             if checkpoint:
                 checkpoint.unlink(missing_ok=True)  # resuming would only fail again
             raise
-        return ModelFile(model, front.as_dict(), novelty.typical_energy(model, data.rows) if config.density else None)
+        return ModelFile(
+            model, front.as_dict(), novelty.typical_energy(model, front, data.rows) if config.density else None
+        )

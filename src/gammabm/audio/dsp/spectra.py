@@ -1,0 +1,46 @@
+"""Measures of a power spectrogram that need no model: its noise floor and its bandwidth."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+_GROUP = 8
+_STRETCH = 128
+"""Frames. The floor may change from one stretch to the next."""
+_CLIFF_DB, _EMPTY_DB = 22, 45
+
+
+def grouped(power: np.ndarray) -> np.ndarray:
+    """The mean of each group of neighbouring bins, which varies much less than one bin does."""
+    starts = np.arange(0, power.shape[-1], _GROUP)
+    return np.add.reduceat(power, starts, -1) / np.diff(starts, append=power.shape[-1]).astype(np.float32)
+
+
+def ungrouped(values: np.ndarray, n_bins: int) -> np.ndarray:
+    return values.repeat(_GROUP, -1)[..., :n_bins]
+
+
+def noise_floor(groups: np.ndarray) -> np.ndarray:
+    """The power of steady, broad noise in `grouped` power of shape (channels, frames, groups).
+
+    It is a low quantile over time, and then a median over frequency, so that a held note does not count.
+    """
+    stretches = np.array_split(groups, max(1, groups.shape[1] // _STRETCH), 1)
+    low = np.stack([1.5 * np.quantile(stretch, 0.2, 1) for stretch in stretches], 1)
+    broad = np.median(sliding_window_view(np.pad(low, [(0, 0), (0, 0), (2, 2)], "edge"), 5, -1), -1)
+    return broad.repeat([stretch.shape[1] for stretch in stretches], 1).astype(np.float32)
+
+
+def bandwidth(power: np.ndarray, rate: int) -> float:
+    """The frequency at which a mean power spectrum falls off a cliff for good, or else half the rate.
+
+    Natural sound fades by far less than `_CLIFF_DB` within a third of an octave, and filters by more.
+    """
+    hertz = np.linspace(0, rate / 2, len(power))
+    decibels = 10 * np.log10(power / max(power.max(), 1e-30) + 1e-16)
+    beyond = np.maximum.accumulate(decibels[::-1])[::-1]  # the highest level at or above each frequency
+    later = np.interp(1.26 * hertz, hertz, beyond)
+    cliffs = np.flatnonzero((beyond - later > _CLIFF_DB) & (later < -_EMPTY_DB) & (hertz > 500))
+    if not len(cliffs):
+        return rate / 2
+    steepest = cliffs[np.argmax((beyond - later)[cliffs])]
+    return float(hertz[np.argmax(beyond < np.interp(0.85 * hertz[steepest], hertz, beyond) - _CLIFF_DB / 2)])

@@ -1,0 +1,118 @@
+"""Removes noise: a network estimates it, and the RBM is the prior of the clean sound under it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gammabm.audio.dsp import spectra
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.dsp.streaming import Chunk, analyse, map_spectra
+from gammabm.audio.io.sound import Sound
+from gammabm.errors import InputError
+from gammabm.inference.evidence import Evidence
+from gammabm.inference.posterior import Posterior
+from gammabm.models import noise_estimator, random
+from gammabm.models.compute import jit
+from gammabm.models.model import Model
+
+PRIOR_WEIGHT, PRIOR_WEIGHT_WITH_SAMPLE = 0.25, 0.5
+"""The weight of the posterior's gain in its geometric mean with the network's."""
+_OVERESTIMATE = 2.0
+"""The network gives a typical noise power, which is below the mean."""
+_LEAST_GAIN = 0.02
+_LENGTHS = (128, 256, 384, 512, 768, 1024)
+"""The network is compiled for these numbers of frames, and for multiples of the last."""
+
+_estimate = jit(noise_estimator.estimate)
+
+
+@dataclass(frozen=True)
+class NoiseSample:
+    """The mean power spectrum of a recording of the noise alone, as (channels, 1, bins)."""
+
+    power: np.ndarray
+
+    @classmethod
+    def of(cls, sound: Sound, front_end: FrontEnd) -> "NoiseSample":
+        def total(chunk: Chunk) -> tuple[np.ndarray, int]:
+            spectrum = chunk.spectrum[:, chunk.frames]
+            return np.square(np.abs(spectrum), dtype=float).sum(1, keepdims=True), spectrum.shape[1]
+
+        power, count = map(sum, zip(*analyse(sound, front_end, total)[0], strict=True))
+        count -= front_end.stft.lead // front_end.hop_length  # the frames at both ends are partly empty
+        if count < 0.1 * front_end.frame_rate or not np.any(power):
+            raise InputError("the sample of the noise must last at least 0.1 s, and must not be digital silence")
+        return cls(np.asarray(power / count, np.float32))
+
+    def for_channels(self, count: int) -> np.ndarray:
+        return self.power if len(self.power) == count else self.power.mean(0, keepdims=True)
+
+
+def reach(front_end: FrontEnd) -> int:
+    """How many samples to each side the estimate of the noise depends on."""
+    return 2 * front_end.hop_length * noise_estimator.REACH
+
+
+def estimate_noise(model: Model, magnitudes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The clean share and the noise power of each of (channels, frames, bins), for frames half a window apart."""
+    n_frames = magnitudes.shape[1]
+    length = next((n for n in _LENGTHS if n >= n_frames), -(-n_frames // _LENGTHS[-1]) * _LENGTHS[-1])
+    shares, powers = [], []
+    for channel in magnitudes:
+        peak = channel.max() + np.float32(1e-30)
+        padded = np.pad(channel / peak, [(0, length - n_frames), (0, 0)])[None]
+        share, log_power = _estimate(model.network.params.noise_estimator, padded, n_frames)
+        shares.append(np.asarray(share)[0, :n_frames])
+        powers.append(np.exp(np.asarray(log_power)[0, :n_frames]) * peak**2)
+    return np.array(shares), np.array(powers)
+
+
+def denoise(
+    model: Model,
+    front_end: FrontEnd,
+    sound: Sound,
+    sample: NoiseSample | None = None,
+    prior_weight: float | None = None,
+) -> Sound:
+    if prior_weight is None:
+        prior_weight = PRIOR_WEIGHT_WITH_SAMPLE if sample else PRIOR_WEIGHT
+
+    def denoise_chunk(chunk: Chunk) -> tuple[np.ndarray, np.ndarray | None]:
+        magnitudes = np.abs(chunk.spectrum)
+        gain, noise = np.empty_like(magnitudes), np.empty_like(magnitudes)
+        for phase in np.s_[:, ::2], np.s_[:, 1::2]:
+            gain[phase], noise[phase] = estimate_noise(model, magnitudes[phase])
+        if prior_weight:
+            noise = sample.for_channels(sound.channels) + 0 * noise if sample else _OVERESTIMATE * noise
+            gain = gain ** (1 - prior_weight) * _posterior_gain(model, magnitudes, noise, gain) ** prior_weight
+        gain = np.maximum(gain, _LEAST_GAIN)
+        upper = _denoise_upper_band(chunk, front_end, gain) if sound.rate > front_end.sample_rate else None
+        return chunk.spectrum * gain, upper
+
+    return map_spectra(sound, front_end, denoise_chunk, reach=reach(front_end))
+
+
+def _posterior_gain(model: Model, magnitudes: np.ndarray, noise: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """The posterior geometric mean over the noisy magnitude, smoothed over three frames."""
+    # The prior knows sound with an RMS of 1.
+    guess = np.maximum(share, 0.03) * magnitudes
+    scale = np.sqrt(np.square(guess).mean((1, 2), keepdims=True)) + np.float32(1e-18)
+    observed = np.maximum(magnitudes / scale, 1e-6)
+    rows = (x.reshape(-1, magnitudes.shape[2]) for x in (observed, noise / scale**2, guess / scale))
+    clean = Posterior(model, Evidence(*rows), random.key(0)).estimate().reshape(magnitudes.shape)
+    logs = np.pad(np.log((clean / observed).clip(_LEAST_GAIN, 1)), [(0, 0), (1, 1), (0, 0)], "edge")
+    return np.exp((logs[:, :-2] + 2 * logs[:, 1:-1] + logs[:, 2:]) / 4)
+
+
+def _denoise_upper_band(chunk: Chunk, front_end: FrontEnd, gain: np.ndarray) -> np.ndarray:
+    """The band above the model's loses its steady floor, and follows the gain of the model's highest bins."""
+    stft, upper = front_end.stft_at(chunk.segment.rate), chunk.upper_band(front_end)
+    spectrum = stft.forward(upper)
+    power = spectra.grouped(np.square(np.abs(spectrum))) + np.float32(1e-30)
+    own = np.maximum(1 - 2.5 * spectra.noise_floor(power) / power, 0)
+    top = np.s_[..., front_end.n_bins * 5 // 8 :]
+    weights = np.square(np.abs(chunk.spectrum[top])) + np.float32(1e-30)
+    below = (gain[top] * weights).sum(-1) / weights.sum(-1)
+    frames = np.linspace(0, gain.shape[1] - 1, spectrum.shape[1]).round().astype(int)
+    upper_gain = np.maximum(own * below[:, frames, None], _LEAST_GAIN)
+    return stft.inverse(spectrum * spectra.ungrouped(upper_gain, spectrum.shape[2]), upper.shape[1])

@@ -1,0 +1,130 @@
+"""Finds out which flaws a recording has, in one pass and in constant memory."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from gammabm.audio.dsp import damage, spectra
+from gammabm.audio.dsp.damage import Damage
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.dsp.streaming import Chunk, analyse
+from gammabm.audio.io.sound import Sound
+from gammabm.audio.tasks import denoising
+from gammabm.models.model import Model
+
+Flaw = Literal["noise", "clipping", "dropouts", "band"]
+FLAWS: tuple[Flaw, ...] = get_args(Flaw)
+
+NOISY_BELOW_DB, STRETCH_NOISY_BELOW_DB = 22.0, 15.0
+"""For the signal-to-noise ratio of a whole channel, and of its noisiest stretch."""
+_STRETCH_SECONDS = 4
+_NARROW_BELOW = 0.7
+"""A band is lost if the recording has less than this share of the bandwidth of the model's training data."""
+_HIGHEST_SNR_DB = 80.0
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    snr_db: float
+    """The estimated signal-to-noise ratio. It is NaN for digital silence, and for a model with no noise estimator."""
+    clipped: float
+    """The share of all samples that are clipped."""
+    dropouts: int
+    bandwidth_hz: float
+    flaws: list[Flaw]
+
+    def describe(self, flaw: Flaw) -> str:
+        return {
+            "noise": f"noise (SNR {self.snr_db:.0f} dB)",
+            "clipping": f"clipping ({100 * self.clipped:.2g}% of the samples)",
+            "dropouts": f"{self.dropouts} drop-out{'s' * (self.dropouts != 1)}",
+            "band": f"a lost band (above {self.bandwidth_hz:.0f} Hz)",
+        }[flaw]
+
+
+class _Measures(NamedTuple):
+    """Of one chunk."""
+
+    n_samples: int
+    n_clipped: int
+    n_dropouts: int
+    any_certain: bool
+    spectrum: np.ndarray
+    """The total power in each bin, at the recording's own rate."""
+    stretches: np.ndarray
+    """(stretches, 3, channels): the energy of the clean sound and of the noise, and the number of frames."""
+
+
+def diagnose(model: Model, front_end: FrontEnd, sound: Sound) -> Diagnosis:
+    found, spectrum = [], np.zeros(())
+    for measures in analyse(sound, front_end, lambda chunk: _measure(model, front_end, chunk))[0]:
+        spectrum = spectrum + measures.spectrum
+        found.append(measures._replace(spectrum=None))  # type: ignore[arg-type]
+    stretches = np.concatenate([measures.stretches for measures in found])
+    clean, noise, n_frames = stretches.sum(0)
+    used = clean + noise > 1e-4 * (clean + noise).max()  # an idle channel holds nothing but its own faint noise
+    # A stretch is held against the clean sound of the whole channel, so that a pause does not count as noisy.
+    worst = (stretches[:, 1] / stretches[:, 2]).max(0) * n_frames
+    clipped = sum(m.n_clipped for m in found) / sum(m.n_samples for m in found)
+    unclipped = clean * min(1 + 8 * np.sqrt(clipped), 4)  # clipping takes power from the sound and not from the pauses
+    noisy = (_decibels(unclipped, noise) < NOISY_BELOW_DB) | (_decibels(unclipped, worst) < STRETCH_NOISY_BELOW_DB)
+    dropouts = sum(m.n_dropouts for m in found) * any(m.any_certain for m in found)
+    bandwidth = spectra.bandwidth(spectrum, sound.rate)
+    narrow = spectrum.any() and bandwidth < _NARROW_BELOW * _trained_bandwidth(model, front_end)
+    flaws = [flaw for flaw, has in zip(FLAWS, [(noisy & used).any(), clipped, dropouts, narrow], strict=True) if has]
+    snr = float(_decibels(clean.sum(), noise.sum())) if used.any() else np.nan
+    return Diagnosis(snr, clipped, dropouts, bandwidth, flaws)
+
+
+def _measure(model: Model, front_end: FrontEnd, chunk: Chunk) -> _Measures:
+    samples, rate, keep = chunk.segment.samples + chunk.offsets, chunk.segment.rate, chunk.segment.keep
+    channels = [Damage.find(channel, rate) for channel in samples]
+    clipped, lost = np.array([d.clipped for d in channels]), np.array([d.lost for d in channels])
+    starts = damage.runs(np.logical_or.reduce(lost))[0]
+    n_dropouts = np.count_nonzero((starts >= keep.start) & (starts < (keep.stop or np.inf)))
+    # Damage spreads over all frequencies, so the spectrum and the noise are measured away from it.
+    stft = front_end.stft_at(rate, overlap=2)
+    power = np.square(np.abs(stft.forward(chunk.segment.samples)))
+    ends = (np.arange(power.shape[1]) + 1) * stft.hop_length
+    count = np.pad(np.cumsum(clipped | lost, 1), [(0, 0), (1, 0)])
+    intact = count[:, ends.clip(max=samples.shape[1])] == count[:, (ends - stft.n_fft).clip(0, samples.shape[1])]
+    inner = (ends >= max(stft.n_fft, keep.start)) & (ends < (keep.stop or samples.shape[1]))
+    spectrum = power[intact & inner].sum(0, dtype=float)
+    stretches = np.full((1, 3, len(samples)), [[0], [0], [1]], float)
+    if model.network.params.noise_estimator:
+        stretches = _stretches(model, front_end, chunk, power, intact)
+    certain = any(d.certain[keep].any() for d in channels)
+    return _Measures(samples[:, keep].size, int(clipped[:, keep].sum()), int(n_dropouts), certain, spectrum, stretches)
+
+
+def _stretches(model: Model, front_end: FrontEnd, chunk: Chunk, power: np.ndarray, intact: np.ndarray) -> np.ndarray:
+    """`power` and `intact` are for frames at the recording's own rate."""
+    magnitudes, rate = np.abs(chunk.spectrum[:, ::2]), chunk.segment.rate
+    share, noise = denoising.estimate_noise(model, magnitudes)
+    audible = front_end.frequencies > 50
+    clean, noise = (
+        x[..., audible].sum(-1, dtype=float) for x in (share * magnitudes**2, np.minimum(noise, magnitudes**2))
+    )
+    frames = np.linspace(0, power.shape[1] - 1, clean.shape[1]).round().astype(int)
+    if rate > front_end.sample_rate:
+        upper = power[..., round((power.shape[2] - 1) * front_end.sample_rate / rate) :]
+        floor = spectra.noise_floor(spectra.grouped(upper)).mean(-1) * upper.shape[2]
+        noise += floor[:, frames] * (front_end.sample_rate / rate) ** 2
+    kept = np.arange(chunk.spectrum.shape[1])[chunk.frames][::2] // 2
+    parts = np.array_split(kept, max(1, round(2 * len(kept) / front_end.frame_rate / _STRETCH_SECONDS)))
+    weights = intact[:, frames] + 1e-3
+
+    def totals(part: np.ndarray) -> list[np.ndarray]:
+        mean_noise = np.average(noise[:, part], 1, weights[:, part])
+        return [clean[:, part].sum(1), len(part) * mean_noise, np.full(len(clean), len(part))]
+
+    return np.array([totals(part) for part in parts])
+
+
+def _trained_bandwidth(model: Model, front_end: FrontEnd) -> float:
+    return spectra.bandwidth(front_end.magnitudes(model.mean_row(), np.ones(())) ** 2, front_end.sample_rate)
+
+
+def _decibels(signal: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    return np.clip(10 * np.log10((signal + 1e-300) / (noise + 1e-300)), -_HIGHEST_SNR_DB, _HIGHEST_SNR_DB)

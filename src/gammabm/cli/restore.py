@@ -1,0 +1,77 @@
+"""gammabm restore"""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from gammabm.cli import console, runtime
+from gammabm.cli.arguments import Force, Inputs, ModelPath, Output
+from gammabm.errors import InputError
+
+
+def restore(
+    inputs: Inputs,
+    output: Output,
+    model: ModelPath = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="FLAW", help="Repair only this flaw: noise, clipping, dropouts or band. It may be repeated."),
+    ] = None,
+    missing: Annotated[
+        list[str] | None,
+        Option(metavar="LOW-HIGH", help="Fill this band, in Hz, and look for no other flaw. It may be repeated."),
+    ] = None,
+    noise: Annotated[
+        Path | None, Option(metavar="FILE", help="A recording of the noise alone, at the same level.")
+    ] = None,
+    level: Annotated[
+        float | None,
+        Option(min=-60, max=20, help="The gain of a filled band in dB. Default: -18, or -12 with --missing."),
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="DIR", help="A folder for report.html, with pictures and audio.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Find and repair noise, clipping, drop-outs and lost bands. A recording with no flaw comes back unchanged.
+
+    Example: gammabm restore interview.wav -o repaired.wav --report report/
+    """
+    from gammabm.audio.io import decoding, writing
+    from gammabm.audio.io import inputs as finder
+    from gammabm.cli import outputs
+    from gammabm.cli.batch import convert_each
+
+    named = [_band(text) for text in missing or []]
+    restorer = runtime.load_model(model, "restoration").restorer(
+        only=only or None, missing=named, noise=noise, level_db=level
+    )
+    if restorer.density and any(high > (top := restorer.density[1].sample_rate / 2) for _, high in named):
+        console.note(f"the model ends at {top:g} Hz, so nothing above that is filled")
+    if report:
+        from gammabm.audio.evaluation.repair_report import RepairReport
+
+        page, sources = RepairReport(report), finder.find(inputs)
+        outputs.check(page.paths(len(sources)), outputs.read_by(inputs, sources, model, noise), force)
+
+    def convert(source: Path, target: Path) -> None:
+        with restorer.restoring(lambda: decoding.opened(source)) as (sound, outcome):
+            writing.write(target, sound)
+        console.note(f"{source}: {outcome}")
+        if report:
+            page.add(source, target, outcome)
+
+    def finish(failures: list[InputError]) -> None:
+        if report:
+            page.write(list(map(str, failures)))
+            console.note(f"report: {page.page}")
+
+    convert_each("Restoring", convert, inputs, output, [model, noise], force, finish=finish)
+
+
+def _band(text: str) -> tuple[float, float]:
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)-(\d+(?:\.\d+)?)", text)):
+        raise InputError(f"--missing {text!r} is not a band in Hz, such as 3400-8000")
+    return float(match[1]), float(match[2])
