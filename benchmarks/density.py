@@ -115,7 +115,7 @@ def restore(data: Path) -> None:
         trials = [Trial(name, clean[name], output, 16_000, Scores()) for name, output in outputs.items()]
         return label, f"{np.mean([spectral_distance(t.reference, t.output) for t in trials]):.1f}", pesq(trials)
 
-    ways = {"Unrepaired": damaged, "`restore`": usual, "`restore --level 0`": full}
+    ways = {"Unrepaired": damaged, "`restore --missing 4000-8000`": usual, "The same with `--level 0`": full}
     table(["Low-passed at 4 kHz", "Log-spectral distance, dB", "PESQ"], (row(*way) for way in ways.items()))
 
 

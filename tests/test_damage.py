@@ -20,8 +20,8 @@ def pcm(x, bits=16):
 
 def gated(x):
     """As a noise gate leaves it, with pauses of all lengths."""
-    blocks = x.reshape(-1, 160)
-    return (blocks * (blocks.std(1, keepdims=True) > 0.3 * x.std())).ravel()
+    blocks = x.reshape(-1, 320)
+    return (blocks * (blocks.std(1, keepdims=True) > 0.15 * x.std())).ravel()
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=30).map(np.array))
@@ -70,7 +70,7 @@ def test_what_only_looks_like_damage(make, speech):
 
 @pytest.mark.parametrize("milliseconds", [2, 20, 60])
 def test_dropouts_are_found_and_filled(speech, milliseconds):
-    lost = milliseconds / 1000 > (TIME + 0.1) % 0.4
+    lost = (np.arange(len(speech)) + 3200) % 8000 < 16 * milliseconds
     found = Damage.find(broken := speech * ~lost, 16_000)
     assert found.certain.any() and found.lost[lost].all() and not broken[found.lost].any()
     out = inpainting.repair(broken, 16_000, found.above, found.below, found.lost)

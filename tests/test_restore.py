@@ -74,6 +74,14 @@ def test_each_flaw_is_named_alone_and_repaired_only_if_chosen(prior, flaw):
         assert snr(CLEAN, out) > snr(CLEAN, flawed) + 4
 
 
+@pytest.mark.parametrize("n_notes", [1, 8])
+def test_the_speech_prior_leaves_held_notes_alone(prior, n_notes):
+    pitch = 220 * 2 ** (np.random.default_rng(0).integers(20, size=n_notes).repeat(4 * RATE // n_notes) / 12)
+    phase = 2 * np.pi * np.cumsum(pitch) / RATE
+    chords = sum(np.sin(k * ratio * phase) / k for k in range(1, 8) for ratio in (1, 1.26, 1.5)).astype("f") / 10
+    np.testing.assert_array_equal(prior.restore(chords, RATE, only="noise")[0], chords)
+
+
 def test_the_measures_of_a_diagnosis(prior):
     noise, clipping, dropouts, band = (prior.score(x, RATE) for x in FLAWED.values())
     assert noise.snr_db == pytest.approx(5, abs=2) and band.bandwidth_hz == pytest.approx(3900, abs=200)

@@ -1,4 +1,6 @@
-"""Measures of a power spectrogram that need no model: its noise floor and its bandwidth."""
+"""Measures of a power spectrogram that need no model: its noise floor, its partials and its bandwidth."""
+
+from functools import reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -30,6 +32,14 @@ def noise_floor(groups: np.ndarray) -> np.ndarray:
     return broad.repeat([stretch.shape[1] for stretch in stretches], 1).astype(np.float32)
 
 
+def partials(power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the peaks of (channels, frames, bins) that hold their pitch for 9 frames: notes, and constant tones."""
+    logs = np.log(_running(np.add, power, 5, 1) + np.float32(1e-30))
+    peaks = logs > _running(np.add, logs, 9, 2) / 9 + 1
+    held, constant = _running(np.logical_and, peaks, 9, 1), peaks.mean(1, keepdims=True) > 0.8
+    return held & ~constant, held & constant
+
+
 def bandwidth(power: np.ndarray, rate: int) -> float:
     """The frequency at which a mean power spectrum falls off a cliff for good, or else half the rate.
 
@@ -44,3 +54,8 @@ def bandwidth(power: np.ndarray, rate: int) -> float:
         return rate / 2
     steepest = cliffs[np.argmax((beyond - later)[cliffs])]
     return float(hertz[np.argmax(beyond < np.interp(0.85 * hertz[steepest], hertz, beyond) - _CLIFF_DB / 2)])
+
+
+def _running(operation: np.ufunc, x: np.ndarray, width: int, axis: int) -> np.ndarray:
+    padded = np.pad(x, [(width // 2,) * 2 if a == axis else (0, 0) for a in range(x.ndim)], "edge")
+    return reduce(operation, np.moveaxis(sliding_window_view(padded, width, axis), -1, 0))

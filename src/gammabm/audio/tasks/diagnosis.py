@@ -27,12 +27,14 @@ _HIGHEST_SNR_DB = 80.0
 @dataclass(frozen=True)
 class Diagnosis:
     snr_db: float
-    """The estimated signal-to-noise ratio. It is NaN for digital silence, and for a model with no noise estimator."""
+    """The estimated signal-to-noise ratio. It is NaN for silence, `unfamiliar` sound, or no noise estimator."""
     clipped: float
     """The share of all samples that are clipped."""
     dropouts: int
     bandwidth_hz: float
     flaws: list[Flaw]
+    unfamiliar: bool
+    """Whether the model would take held notes for noise, as a model of speech does in music. It then names no noise."""
 
     def describe(self, flaw: Flaw) -> str:
         return {
@@ -54,6 +56,8 @@ class _Measures(NamedTuple):
     """The total power in each bin, at the recording's own rate."""
     stretches: np.ndarray
     """(stretches, 3, channels): the energy of the clean sound and of the noise, and the number of frames."""
+    tones: np.ndarray
+    """(2, 3): the energy of all bins, of notes and of constant tones, in the input and in what counts as noise."""
 
 
 def diagnose(model: Model, front_end: FrontEnd, sound: Sound) -> Diagnosis:
@@ -72,9 +76,14 @@ def diagnose(model: Model, front_end: FrontEnd, sound: Sound) -> Diagnosis:
     dropouts = sum(m.n_dropouts for m in found) * any(m.any_certain for m in found)
     bandwidth = spectra.bandwidth(spectrum, sound.rate)
     narrow = spectrum.any() and bandwidth < _NARROW_BELOW * _trained_bandwidth(model, front_end)
+    (total, notes, _), (removed, removed_notes, removed_tones) = np.sum([m.tones for m in found], 0)
+    music = notes > 0.35 * total and removed_notes > 0.3 * removed
+    only_a_tone = removed_tones > 0.5 * removed and noise.sum() > 6 * clean.sum()
+    unfamiliar = bool((noisy & used).any() and (music or only_a_tone))
+    used &= not unfamiliar
     flaws = [flaw for flaw, has in zip(FLAWS, [(noisy & used).any(), clipped, dropouts, narrow], strict=True) if has]
     snr = float(_decibels(clean.sum(), noise.sum())) if used.any() else np.nan
-    return Diagnosis(snr, clipped, dropouts, bandwidth, flaws)
+    return Diagnosis(snr, clipped, dropouts, bandwidth, flaws, unfamiliar)
 
 
 def _measure(model: Model, front_end: FrontEnd, chunk: Chunk) -> _Measures:
@@ -91,15 +100,19 @@ def _measure(model: Model, front_end: FrontEnd, chunk: Chunk) -> _Measures:
     intact = count[:, ends.clip(max=samples.shape[1])] == count[:, (ends - stft.n_fft).clip(0, samples.shape[1])]
     inner = (ends >= max(stft.n_fft, keep.start)) & (ends < (keep.stop or samples.shape[1]))
     spectrum = power[intact & inner].sum(0, dtype=float)
-    stretches = np.full((1, 3, len(samples)), [[0], [0], [1]], float)
+    stretches, tones = np.full((1, 3, len(samples)), [[0], [0], [1]], float), np.zeros((2, 3))
     if model.network.params.noise_estimator:
-        stretches = _stretches(model, front_end, chunk, power, intact)
+        stretches, tones = _noise(model, front_end, chunk, power, intact)
     certain = any(d.certain[keep].any() for d in channels)
-    return _Measures(samples[:, keep].size, int(clipped[:, keep].sum()), int(n_dropouts), certain, spectrum, stretches)
+    return _Measures(
+        samples[:, keep].size, int(clipped[:, keep].sum()), int(n_dropouts), certain, spectrum, stretches, tones
+    )
 
 
-def _stretches(model: Model, front_end: FrontEnd, chunk: Chunk, power: np.ndarray, intact: np.ndarray) -> np.ndarray:
-    """`power` and `intact` are for frames at the recording's own rate."""
+def _noise(
+    model: Model, front_end: FrontEnd, chunk: Chunk, power: np.ndarray, intact: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `stretches` and `tones` of a chunk. `power` and `intact` are for frames at the recording's own rate."""
     magnitudes, rate = np.abs(chunk.spectrum[:, ::2]), chunk.segment.rate
     share, noise = denoising.estimate_noise(model, magnitudes)
     audible = front_end.frequencies > 50
@@ -119,7 +132,11 @@ def _stretches(model: Model, front_end: FrontEnd, chunk: Chunk, power: np.ndarra
         mean_noise = np.average(noise[:, part], 1, weights[:, part])
         return [clean[:, part].sum(1), len(part) * mean_noise, np.full(len(clean), len(part))]
 
-    return np.array([totals(part) for part in parts])
+    above_hum = front_end.frequencies > 110
+    energy = magnitudes[:, kept] ** 2 * above_hum
+    masks = True, *spectra.partials(magnitudes[:, kept] ** 2)
+    tones = [[(x * mask).sum(dtype=float) for mask in masks] for x in (energy, energy * (1 - share[:, kept]) ** 2)]
+    return np.array([totals(part) for part in parts]), np.array(tones)
 
 
 def _trained_bandwidth(model: Model, front_end: FrontEnd) -> float:

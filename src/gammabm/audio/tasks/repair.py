@@ -23,6 +23,7 @@ Opener = Callable[[], AbstractContextManager[Sound]]
 """Gives the recording from its start at each call, because diagnosis reads all of it before the repair begins."""
 
 _SEGMENT_SECONDS = 8
+_UNFAMILIAR = "did not judge the noise, because the model does not know this sound (see `train --recipe restoration`)"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Outcome:
         if found := self.diagnosis:
             parts = {"repaired ": self.repaired, "found but left ": [f for f in found.flaws if f not in self.repaired]}
             said = [verb + ", ".join(map(found.describe, flaws)) for verb, flaws in parts.items() if flaws]
+            said += [_UNFAMILIAR] * (found.unfamiliar and "noise" not in self.repaired)
         said += ["filled the given band"] * (self.filled_named_band and "band" not in self.repaired)
         return "; ".join(said or ["no flaw found"]) + "; the sound is unchanged" * (
             not (self.repaired or self.filled_named_band)
