@@ -1,6 +1,7 @@
 """`gammabm restore` beside its peers, and beside itself without the RBM. Needs the bench and pesq extras."""
 
 import argparse
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from unittest import mock
@@ -15,6 +16,8 @@ from gammabm import AudioModel
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.evaluation import demonstration, plots
 from gammabm.audio.files import read
+from gammabm.audio.io import writing
+from gammabm.audio.io.sound import from_array
 from gammabm.audio.model import DATA
 from gammabm.audio.tasks import denoising
 from gammabm.audio.tasks.diagnosis import FLAWS
@@ -37,7 +40,7 @@ def restored(x: np.ndarray, rate: int = RATE, model: AudioModel = MODEL, **optio
 
 
 def without_rbm(x: np.ndarray, *arguments: object, **options: object) -> np.ndarray:
-    with mock.patch.multiple(denoising, PRIOR_WEIGHT=0, PRIOR_WEIGHT_WITH_SAMPLE=0):
+    with mock.patch.object(denoising, "PRIOR_WEIGHT", 0):
         return restored(x, *arguments, **options)
 
 
@@ -96,14 +99,9 @@ class Benchmark:
         rows = ((name, *(f"{np.mean([f in s.flaws for s in found[name]]):.0%}" for f in FLAWS)) for name in found)
         table(["Files with", *(f"`{flaw}` named" for flaw in FLAWS)], rows)
         errors = [abs(score.snr_db - flaws.SNRS[index % 4]) for index, score in enumerate(found["noise"])]
-        table(["Median error of `snr_db`, dB"], [[f"{np.median(errors):.1f}"]])
+        table(["Median error of `snr_db`, dB"], [[f"{np.median(np.nan_to_num(errors, nan=np.inf)):.1f}"]])
 
     def music(self) -> None:
-        import tempfile
-
-        from gammabm.audio.io import writing
-        from gammabm.audio.io.sound import from_array
-
         strings = flaws.mono(self.data / "other/strings.ogg")
         with tempfile.TemporaryDirectory() as folder:
             writing.write(Path(folder, "strings.wav"), from_array(strings[: 30 * RATE], RATE))
@@ -118,6 +116,7 @@ class Benchmark:
             "Own prior": lambda x, _: restored(x, model=own),
             "Without the RBM": lambda x, _: without_rbm(x, model=own),
             "Own prior, `--noise`": lambda x, sample: restored(x, model=own, noise=sample),
+            "That without the RBM": lambda x, sample: without_rbm(x, model=own, noise=sample),
             "Speech prior": lambda x, _: restored(x),
         } | {name: lambda x, _, peer=peer: peer(x) for name, peer in self.peers.items()}
         row = [f"{np.mean([si_sdr(clean, way(*case)) for case in cases]):.1f}" for way in ways.values()]

@@ -12,11 +12,13 @@ from scipy import signal, special, stats
 
 from gammabm import AudioModel, GammaRBM, InputError, load
 from gammabm.audio import files
+from gammabm.audio.dsp import suppression
 from gammabm.audio.evaluation import demonstration
-from gammabm.audio.io import sound
 from gammabm.audio.io.sound import resample
-from gammabm.audio.tasks import denoising
 from gammabm.inference import noisy
+from gammabm.inference.evidence import Evidence
+from gammabm.inference.posterior import Posterior
+from gammabm.models import random
 from gammabm.storage import checkpoints
 
 RATE = 16_000
@@ -95,10 +97,29 @@ def test_the_score_does_not_depend_on_the_sample_rate(prior):
         assert [prior.score(y, 48_000).score for y in wide] == pytest.approx([prior.score(x, RATE).score] * 2, abs=0.05)
 
 
-def test_the_prior_alone_removes_noise_that_it_is_told_of(prior):
-    sample = denoising.NoiseSample.of(sound.from_array(PINK[-RATE:], RATE), prior.front_end)
-    out = denoising.denoise(prior.model, prior.front_end, sound.from_array(NOISY, RATE), sample, prior_weight=1)
-    assert snr(CLEAN, out.whole()[0]) > 9
+def test_the_posterior_alone_removes_noise_of_a_known_power(prior):
+    stft = prior.front_end.stft
+    clean, observed, noise = (np.abs(stft.forward(x[None]))[0] for x in (CLEAN, NOISY, PINK[-RATE:]))
+    scale, power = np.sqrt(np.mean(clean**2)), np.broadcast_to(np.mean(noise**2, 0), clean.shape)
+    found = Posterior(prior.model, Evidence(observed / scale, power / scale**2), random.key(0)).estimate()
+    assert snr(clean, scale * found) > snr(clean, observed) + 3
+
+
+def test_the_steady_gain_is_near_the_log_spectral_amplitude_estimator():
+    ratio = np.geomspace(0.5, 100, 30, dtype="f")
+    prior_ratio = np.ones(30)
+    for _ in range(300):
+        wiener = (xi := np.maximum(prior_ratio, 0.003)) / (1 + xi)
+        exact = np.minimum(wiener * np.exp(special.exp1(wiener * ratio) / 2), 1)
+        prior_ratio = 0.98 * exact**2 * ratio + 0.02 * np.maximum(ratio - 1, 0)
+    found = suppression.gain(np.tile(ratio, (1, 600, 1)), np.ones(()))[0, 300]
+    assert np.median(abs(found / exact - 1)) < 0.05
+
+
+def test_rumble_is_noise(prior):
+    rumble = signal.sosfilt(signal.butter(2, 40, fs=RATE, output="sos"), PINK)[: len(CLEAN)]
+    noisy = CLEAN + rumble * CLEAN.std() / rumble.std() / 10 ** (5 / 20)
+    assert prior.score(noisy, RATE).snr_db == pytest.approx(5, abs=3) and snr(CLEAN, prior.restore(noisy, RATE)[0]) > 13
 
 
 def test_level_channels_and_a_dc_offset(prior):

@@ -1,7 +1,7 @@
 """Between samples and the rows that a model sees."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any, Literal
 
@@ -32,6 +32,8 @@ class FrontEnd(options.Options):
     n_mels: Annotated[int, Meta(ge=2, le=1024)] | None = None
     context: Annotated[int, Meta(ge=0, le=32)] = 0
     context_step: Annotated[int, Meta(ge=1, le=32)] = 1
+    pauses: bool | None = field(default=None, repr=False)
+    """For restoration: whether the clean sound has pauses, as speech has. Training measures it unless it is given."""
 
     def __post_init__(self) -> None:
         if not self.n_fft / 64 <= self.hop_length <= self.n_fft / 2:

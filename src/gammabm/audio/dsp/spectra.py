@@ -5,9 +5,13 @@ from functools import reduce
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from gammabm.models.noise_estimator import interpolation
+
 _GROUP = 8
 _STRETCH = 128
 """Frames. The floor may change from one stretch to the next."""
+_PAUSE_FRAMES, _PAUSE_BIAS = 128, 2.0
+"""128 smoothed frames are about 4 s."""
 _CLIFF_DB, _EMPTY_DB = 22, 45
 
 
@@ -30,6 +34,22 @@ def noise_floor(groups: np.ndarray) -> np.ndarray:
     low = np.stack([1.5 * np.quantile(stretch, 0.2, 1) for stretch in stretches], 1)
     broad = np.median(sliding_window_view(np.pad(low, [(0, 0), (0, 0), (2, 2)], "edge"), 5, -1), -1)
     return broad.repeat([stretch.shape[1] for stretch in stretches], 1).astype(np.float32)
+
+
+def pause_floor(power: np.ndarray, frame_rate: float) -> np.ndarray:
+    """The power of steady noise in each of (channels, frames, bins), for a sound that leaves every bin now and then.
+
+    It is a low quantile of the smoothed power over the surrounding seconds, corrected for the bias of that.
+    """
+    step = max(1, round(0.032 * frame_rate))
+    smooth = _running(np.add, power[:, :: max(1, step // 2)], 5, 1)[:, ::2] / 5
+    smooth = smooth[:, 1:-1] if smooth.shape[1] > 8 else smooth  # the frames at both ends are partly empty
+    width = min(smooth.shape[1], _PAUSE_FRAMES)
+    starts = np.linspace(0, smooth.shape[1] - width, 1 + 3 * (smooth.shape[1] - width) // width).round().astype(int)
+    rank = width // 8
+    lows = np.stack([np.partition(smooth[:, start : start + width], rank, 1)[:, rank] for start in starts], 1)
+    times = np.linspace(0, smooth.shape[1], power.shape[1])
+    return np.exp(interpolation(times, starts + width / 2).T @ np.log(_PAUSE_BIAS * lows + np.float32(1e-30)))
 
 
 def partials(power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

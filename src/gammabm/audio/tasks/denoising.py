@@ -1,10 +1,14 @@
-"""Removes noise: a network estimates it, and the RBM is the prior of the clean sound under it."""
+"""Removes noise, by a product of three gains that err in different ways.
+
+A network estimates the noise and the clean share of each bin. Steady noise, measured in the pauses or in a sample of
+it, gives the classical suppressor's gain. The RBM is the prior of the clean sound under the larger of the two noises.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from gammabm.audio.dsp import spectra
+from gammabm.audio.dsp import spectra, suppression
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.dsp.streaming import Chunk, analyse, map_spectra
 from gammabm.audio.io.sound import Sound
@@ -15,8 +19,9 @@ from gammabm.models import noise_estimator, random
 from gammabm.models.compute import jit
 from gammabm.models.model import Model
 
-PRIOR_WEIGHT, PRIOR_WEIGHT_WITH_SAMPLE = 0.25, 0.5
-"""The weight of the posterior's gain in its geometric mean with the network's."""
+PRIOR_WEIGHT = 0.25
+"""The power of the posterior's gain in the product. Without the RBM, the network's gain takes it over."""
+_STEADY_WEIGHT = 0.4
 _OVERESTIMATE = 2.0
 """The network gives a typical noise power, which is below the mean."""
 _LEAST_GAIN = 0.02
@@ -67,24 +72,21 @@ def estimate_noise(model: Model, magnitudes: np.ndarray) -> tuple[np.ndarray, np
     return np.array(shares), np.array(powers)
 
 
-def denoise(
-    model: Model,
-    front_end: FrontEnd,
-    sound: Sound,
-    sample: NoiseSample | None = None,
-    prior_weight: float | None = None,
-) -> Sound:
-    if prior_weight is None:
-        prior_weight = PRIOR_WEIGHT_WITH_SAMPLE if sample else PRIOR_WEIGHT
+def denoise(model: Model, front_end: FrontEnd, sound: Sound, sample: NoiseSample | None = None) -> Sound:
 
     def denoise_chunk(chunk: Chunk) -> tuple[np.ndarray, np.ndarray | None]:
         magnitudes = np.abs(chunk.spectrum)
-        gain, noise = np.empty_like(magnitudes), np.empty_like(magnitudes)
+        share, noise = np.empty_like(magnitudes), np.empty_like(magnitudes)
         for phase in np.s_[:, ::2], np.s_[:, 1::2]:
-            gain[phase], noise[phase] = estimate_noise(model, magnitudes[phase])
-        if prior_weight:
-            noise = sample.for_channels(sound.channels) + 0 * noise if sample else _OVERESTIMATE * noise
-            gain = gain ** (1 - prior_weight) * _posterior_gain(model, magnitudes, noise, gain) ** prior_weight
+            share[phase], noise[phase] = estimate_noise(model, magnitudes[phase])
+        gain, noise = share ** (1 - PRIOR_WEIGHT), _OVERESTIMATE * noise
+        if sample or front_end.pauses:
+            power = magnitudes**2
+            steady = sample.for_channels(sound.channels) if sample else spectra.pause_floor(power, front_end.frame_rate)
+            gain = share ** (0.75 - PRIOR_WEIGHT) * suppression.gain(power, 1.3 * steady) ** _STEADY_WEIGHT
+            noise = np.maximum(noise, 1.6 * steady)
+        if PRIOR_WEIGHT:
+            gain *= _posterior_gain(model, magnitudes, noise, share) ** PRIOR_WEIGHT
         gain = np.maximum(gain, _LEAST_GAIN)
         upper = _denoise_upper_band(chunk, front_end, gain) if sound.rate > front_end.sample_rate else None
         return chunk.spectrum * gain, upper

@@ -16,8 +16,10 @@ from gammabm.models.model import Model
 Flaw = Literal["noise", "clipping", "dropouts", "band"]
 FLAWS: tuple[Flaw, ...] = get_args(Flaw)
 
-NOISY_BELOW_DB, STRETCH_NOISY_BELOW_DB = 22.0, 15.0
-"""For the signal-to-noise ratio of a whole channel, and of its noisiest stretch."""
+_NOISY_BELOW_DB = 16.5
+"""For a whole channel, counting steady noise such as rumble, of which many good recordings have a little."""
+_AUDIBLE_BELOW_DB, _STRETCH_BELOW_DB = 25.0, 15.0
+"""For the noise that the network hears, in a whole channel and in its noisiest stretch."""
 _STRETCH_SECONDS = 4
 _NARROW_BELOW = 0.7
 """A band is lost if the recording has less than this share of the bandwidth of the model's training data."""
@@ -55,7 +57,8 @@ class _Measures(NamedTuple):
     spectrum: np.ndarray
     """The total power in each bin, at the recording's own rate."""
     stretches: np.ndarray
-    """(stretches, 3, channels): the energy of the clean sound and of the noise, and the number of frames."""
+    """(stretches, 4, channels): the number of frames, and the energy of the clean sound, of all noise, and of the noise
+    that the network hears."""
     tones: np.ndarray
     """(2, 3): the energy of all bins, of notes and of constant tones, in the input and in what counts as noise."""
 
@@ -66,13 +69,14 @@ def diagnose(model: Model, front_end: FrontEnd, sound: Sound) -> Diagnosis:
         spectrum = spectrum + measures.spectrum
         found.append(measures._replace(spectrum=None))  # type: ignore[arg-type]
     stretches = np.concatenate([measures.stretches for measures in found])
-    clean, noise, n_frames = stretches.sum(0)
+    n_frames, clean, noise, heard = stretches.sum(0)
     used = clean + noise > 1e-4 * (clean + noise).max()  # an idle channel holds nothing but its own faint noise
     # A stretch is held against the clean sound of the whole channel, so that a pause does not count as noisy.
-    worst = (stretches[:, 1] / stretches[:, 2]).max(0) * n_frames
+    worst = (stretches[:, 3] / stretches[:, 0]).max(0) * n_frames
     clipped = sum(m.n_clipped for m in found) / sum(m.n_samples for m in found)
     unclipped = clean * min(1 + 8 * np.sqrt(clipped), 4)  # clipping takes power from the sound and not from the pauses
-    noisy = (_decibels(unclipped, noise) < NOISY_BELOW_DB) | (_decibels(unclipped, worst) < STRETCH_NOISY_BELOW_DB)
+    limits = (noise, _NOISY_BELOW_DB), (heard, _AUDIBLE_BELOW_DB), (worst, _STRETCH_BELOW_DB)
+    noisy = np.any([_decibels(unclipped, energy) < limit for energy, limit in limits], 0)
     dropouts = sum(m.n_dropouts for m in found) * any(m.any_certain for m in found)
     bandwidth = spectra.bandwidth(spectrum, sound.rate)
     narrow = spectrum.any() and bandwidth < _NARROW_BELOW * _trained_bandwidth(model, front_end)
@@ -100,7 +104,7 @@ def _measure(model: Model, front_end: FrontEnd, chunk: Chunk) -> _Measures:
     intact = count[:, ends.clip(max=samples.shape[1])] == count[:, (ends - stft.n_fft).clip(0, samples.shape[1])]
     inner = (ends >= max(stft.n_fft, keep.start)) & (ends < (keep.stop or samples.shape[1]))
     spectrum = power[intact & inner].sum(0, dtype=float)
-    stretches, tones = np.full((1, 3, len(samples)), [[0], [0], [1]], float), np.zeros((2, 3))
+    stretches, tones = np.full((1, 4, len(samples)), [[1], [0], [0], [0]], float), np.zeros((2, 3))
     if model.network.params.noise_estimator:
         stretches, tones = _noise(model, front_end, chunk, power, intact)
     certain = any(d.certain[keep].any() for d in channels)
@@ -115,28 +119,32 @@ def _noise(
     """The `stretches` and `tones` of a chunk. `power` and `intact` are for frames at the recording's own rate."""
     magnitudes, rate = np.abs(chunk.spectrum[:, ::2]), chunk.segment.rate
     share, noise = denoising.estimate_noise(model, magnitudes)
-    audible = front_end.frequencies > 50
-    clean, noise = (
-        x[..., audible].sum(-1, dtype=float) for x in (share * magnitudes**2, np.minimum(noise, magnitudes**2))
-    )
+    varying = chunk.spectrum[:, ::2].copy()
+    varying[..., :2] -= varying[..., :2].mean(1, keepdims=True)  # a DC offset is not noise
+    energy = np.square(np.abs(varying))
+    steady = spectra.pause_floor(energy, front_end.frame_rate / 2) if front_end.pauses else np.zeros(())
+    noise = np.minimum(noise, energy)
+    parts = np.minimum(share * energy, (energy - steady).clip(0)), np.maximum(noise, steady), noise[..., 2:]
+    clean, *noises = (part.sum(-1, dtype=float) for part in parts)
     frames = np.linspace(0, power.shape[1] - 1, clean.shape[1]).round().astype(int)
     if rate > front_end.sample_rate:
         upper = power[..., round((power.shape[2] - 1) * front_end.sample_rate / rate) :]
         floor = spectra.noise_floor(spectra.grouped(upper)).mean(-1) * upper.shape[2]
-        noise += floor[:, frames] * (front_end.sample_rate / rate) ** 2
+        noises = [below + floor[:, frames] * (front_end.sample_rate / rate) ** 2 for below in noises]
     kept = np.arange(chunk.spectrum.shape[1])[chunk.frames][::2] // 2
-    parts = np.array_split(kept, max(1, round(2 * len(kept) / front_end.frame_rate / _STRETCH_SECONDS)))
+    stretches = np.array_split(kept, max(1, round(2 * len(kept) / front_end.frame_rate / _STRETCH_SECONDS)))
     weights = intact[:, frames] + 1e-3
 
     def totals(part: np.ndarray) -> list[np.ndarray]:
-        mean_noise = np.average(noise[:, part], 1, weights[:, part])
-        return [clean[:, part].sum(1), len(part) * mean_noise, np.full(len(clean), len(part))]
+        means = [np.average(noise[:, part], 1, weights[:, part]) for noise in noises]
+        return [np.full(len(clean), len(part)), clean[:, part].sum(1), *(len(part) * mean for mean in means)]
 
     above_hum = front_end.frequencies > 110
     energy = magnitudes[:, kept] ** 2 * above_hum
-    masks = True, *spectra.partials(magnitudes[:, kept] ** 2)
+    notes, constant = spectra.partials(magnitudes[:, kept] ** 2)
+    masks = True, notes & (front_end.frequencies < 2000), constant  # birds sing above most instruments
     tones = [[(x * mask).sum(dtype=float) for mask in masks] for x in (energy, energy * (1 - share[:, kept]) ** 2)]
-    return np.array([totals(part) for part in parts]), np.array(tones)
+    return np.array([totals(part) for part in stretches]), np.array(tones)
 
 
 def _trained_bandwidth(model: Model, front_end: FrontEnd) -> float:

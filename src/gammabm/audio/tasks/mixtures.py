@@ -43,10 +43,11 @@ class Mixtures:
         )
         self._clean = np.resize(clean, max(len(clean), 2 * self._noise.n_samples))
         self._rms = float(np.linalg.norm(stft.analysis_window))  # of the spectrum of a signal with an RMS of 1
-        # A crowd is noise only beside a sound that has pauses. Many copies of an orchestra are an orchestra.
         blocks = self._clean[: len(self._clean) // stft.n_fft * stft.n_fft].reshape(-1, stft.n_fft).std(1)
         quiet, loud = np.percentile(blocks, [15, 85])
-        self._kinds = self._noise.kinds() | ({self._babble: 2} if loud > 8 * quiet else {})
+        self.pauses = bool(loud > 8 * quiet) if front_end.pauses is None else front_end.pauses
+        # A crowd is noise only beside a sound that has pauses. Many copies of an orchestra are an orchestra.
+        self._kinds = self._noise.kinds() | ({self._babble: 2} if self.pauses else {})
 
     def slice(self, start: int, count: int) -> np.ndarray:
         seeds = ([self._seed, jax.process_index(), index] for index in range(start, start + count))

@@ -67,6 +67,8 @@ def train(
     share = paths[jax.process_index() :: jax.process_count()]
     if prior := bool(config.noise_steps):
         mixtures.check_front_end(front)
+    elif front.pauses is not None:
+        raise InputError("option 'pauses' is for the restoration recipe")
     with corpus.prepared(share, front, on_error, lambda done: on_progress("Reading", done, len(share)), prior) as data:
         kept = data.rows.shape[0]
         log.info(
@@ -77,6 +79,7 @@ def train(
         plan = prepare(data.rows, architecture, config, layout)
         if prior:
             examples = mixtures.Mixtures(data.paths, front, config.random_state, Devices(config.batch_size).count)
+            front = replace(front, pauses=examples.pauses)
             plan = replace(plan, stages=[*plan.stages, noise.stage(examples, front.n_bins, config)])
         progress = checkpoints.resume(checkpoint, plan) if checkpoint and resume else loop.begin(plan)
         if progress.position:

@@ -1,0 +1,38 @@
+"""The classical suppressor of steady noise: the log-spectral amplitude gain with a decision-directed prior ratio."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from gammabm.models.compute import jit
+
+_MEMORY, _LEAST_RATIO, _BLOCK = 0.98, 0.003, 256
+
+
+def gain(power: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """For (channels, frames, bins). It runs forwards and backwards in time, so that it lags neither way."""
+    ratios = np.minimum(power / (noise + np.float32(1e-30)), 1e4)
+    return np.array([np.sqrt(_one_way(channel) * _one_way(channel[::-1])[::-1]) for channel in ratios])
+
+
+def _one_way(ratios: np.ndarray) -> np.ndarray:
+    padded, gains = np.pad(ratios, [(0, -len(ratios) % _BLOCK), (0, 0)]), []
+    previous: Any = np.ones(ratios.shape[1], np.float32)
+    for block in padded.reshape(-1, _BLOCK, ratios.shape[1]):
+        previous, found = _block(previous, block)
+        gains.append(found)
+    return np.concatenate(gains)[: len(ratios)]
+
+
+@jit
+def _block(previous: Array, ratios: Array) -> tuple[Array, Array]:
+    def frame(previous: Array, ratio: Array) -> tuple[Array, Array]:
+        prior = jnp.maximum(_MEMORY * previous + (1 - _MEMORY) * jnp.maximum(ratio - 1, 0), _LEAST_RATIO)
+        wiener = prior / (1 + prior)
+        v = wiener * ratio + 1e-9
+        found = jnp.minimum(wiener * jnp.sqrt(1 + 0.5615 * jnp.exp(-0.8 * v) / v), 1)  # the root is near exp(E₁(v) / 2)
+        return found**2 * ratio, found
+
+    return lax.scan(frame, previous, ratios)
