@@ -1,7 +1,7 @@
 """The audio front door."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +17,7 @@ from gammabm.audio.evaluation import trials as evaluation
 from gammabm.audio.evaluation.trials import Evaluation
 from gammabm.audio.io import decoding, inputs, writing
 from gammabm.audio.io.sound import Sound, from_array
+from gammabm.audio.packaged import DATA, PACKAGED
 from gammabm.audio.tasks import bands, synthesis, training
 from gammabm.audio.tasks import codes as coding
 from gammabm.audio.tasks.corpus import OnError
@@ -31,15 +32,10 @@ from gammabm.inference import binary_codes
 from gammabm.models.model import Model
 from gammabm.storage.atomic import PathLike
 from gammabm.storage.codes import Codes
-from gammabm.storage.models import ModelFile
+from gammabm.storage.models import ModelFile, fingerprint
 
-DATA = Path(__file__).parent.parent / "data"
-PACKAGED = {
-    "speech": DATA / "speech.safetensors",
-    "generative": DATA / "speech-generative.safetensors",
-    "restoration": DATA / "speech-restoration.safetensors",
-}
-_PARTNERS = {"generative": "restoration", "restoration": "generative"}
+__all__ = ["DATA", "AudioModel"]
+
 Noise = PathLike | ArrayLike | tuple[ArrayLike, int]
 
 
@@ -57,7 +53,7 @@ class AudioModel:
     typical_energy: tuple[float, float] | None = None
     """What `score` compares with: the mean and standard deviation of the free energy in training."""
     partner: str | None = None
-    """A packaged model of the same sound, which supplies the density or the noise estimator that this one lacks."""
+    """A packaged model of the same sound, which does what this one cannot."""
 
     @classmethod
     def train(
@@ -80,10 +76,20 @@ class AudioModel:
 
     @classmethod
     def packaged(cls, name: str = "speech") -> Self:
-        """The "speech" model for reconstruction and codes, the "restoration" one, or the "generative" one."""
+        """One of the models that come with the package: "speech", "phase-free", "restoration" or "generative"."""
         if name not in PACKAGED:
             raise InputError(f"there is no packaged model {name!r}; choose from {', '.join(PACKAGED)}")
-        return replace(cls.load(PACKAGED[name]), partner=_PARTNERS.get(name))
+        return replace(cls.load(PACKAGED[name].path), partner=PACKAGED[name].partner)
+
+    @classmethod
+    def packaged_with(cls, weights: str) -> Self:
+        """The packaged model that has this fingerprint, as `codes.header.model` gives it."""
+        for name in PACKAGED:
+            if fingerprint((found := cls.packaged(name)).model) == weights:
+                return found
+        raise InputError(
+            f"these codes were made with another model ({weights!r}) than the packaged ones; name it with -m"
+        )
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -111,7 +117,7 @@ class AudioModel:
         return out.reshape(np.shape(waveform))
 
     def reconstruct_file(self, source: PathLike, target: PathLike, *, binary: bool = False) -> Sound:
-        """`reconstruct` from file to WAV file, in constant memory."""
+        """`reconstruct` from file to file, in constant memory."""
         with decoding.opened(source) as sound:
             writing.write(
                 writing.other_than(source, target), resynthesise(sound, self.front_end, self.round_trip(binary))
@@ -120,19 +126,37 @@ class AudioModel:
 
     def encode(self, waveform: ArrayLike, sr: int, *, binary: bool = False, phase: bool = True) -> Codes:
         """Without `phase`, only the codes and gains are kept, and decoding has to estimate a phase."""
-        return coding.encode(self.model, self.front_end, from_array(waveform, sr), binary, phase)
+        return self._encode(from_array(waveform, sr), binary, phase)
 
     def encode_file(self, source: PathLike, *, binary: bool = False, phase: bool = True) -> Codes:
         with decoding.opened(source) as sound:
-            return coding.encode(self.model, self.front_end, sound, binary, phase)
+            return self._encode(sound, binary, phase)
+
+    def encode_to_file(self, source: PathLike, target: PathLike, *, binary: bool = False, phase: bool = True) -> None:
+        """`encode` from file to file, in constant memory."""
+        with decoding.opened(source) as sound:
+            self._encode(sound, binary, phase, spooled=True).save(writing.other_than(source, target))
+
+    def encoder(self, binary: bool, phase: bool) -> "AudioModel":
+        """The model that makes codes of this kind, or an InputError if there is none."""
+        if not phase:
+            coding.check_phase_free(self.front_end)
+        found = (
+            self._either(lambda model: model.network.params.binary_decoder if binary else model.network.params.decoder)
+            or self
+        )
+        if binary:
+            found.model.require_rbm("a binary code", binary_hidden=True)
+        return found
 
     def decode(self, codes: Codes) -> np.ndarray:
         """The waveform, at `codes.header.sample_rate`: (samples,) for one channel, else (channels, samples)."""
-        out = coding.decode(self.model, self.front_end, codes).whole()
+        out = self._decode(codes).whole()
         return out[0] if len(out) == 1 else out
 
     def decode_to_file(self, codes: Codes, target: PathLike) -> None:
-        writing.write(target, coding.decode(self.model, self.front_end, codes))
+        """With codes from `Codes.open`, it takes constant memory."""
+        writing.write(target, self._decode(codes))
 
     def evaluate(
         self, recordings: inputs.Inputs, *, binary: bool = False, on_error: OnError = training.stop
@@ -149,7 +173,7 @@ class AudioModel:
             return sound.whole().reshape(*np.shape(waveform)[:-1], -1), sound.rate
 
     def restore_file(self, source: PathLike, target: PathLike, **options: Any) -> Outcome:
-        """`restore` from file to WAV file, in constant memory. Returns what was found and what was repaired."""
+        """`restore` from file to file, in constant memory. Returns what was found and what was repaired."""
         with self.restorer(**options).restoring(lambda: decoding.opened(source)) as (sound, outcome):
             writing.write(writing.other_than(source, target), sound)
         return outcome
@@ -194,6 +218,16 @@ class AudioModel:
             )
         return found
 
+    def _encode(self, sound: Sound, binary: bool, phase: bool, spooled: bool = False) -> Codes:
+        maker = self.encoder(binary, phase)
+        return coding.encode(maker.model, maker.front_end, sound, binary, phase, spooled)
+
+    def _decode(self, codes: Codes) -> Sound:
+        if not isinstance(codes, Codes):
+            raise InputError(f"decoding needs the Codes that `encode` or `load` gives, not a {type(codes).__name__}")
+        maker = self._either(lambda model: fingerprint(model) == codes.header.model) or self
+        return coding.decode(maker.model, maker.front_end, codes)
+
     def _score(self, opener: Opener) -> Score:
         rater = self.require_density(or_prior=True)
         judge, rated = self._prior or rater, Novelty(np.full((1, 1), np.nan), rater.front_end.frame_rate)
@@ -203,24 +237,31 @@ class AudioModel:
         with opener() as sound:
             return Score(**vars(diagnose(judge.model, judge.front_end, sound)), **vars(rated))
 
+    def _either(self, suits: Callable[[Model], object]) -> "AudioModel | None":
+        """This model if it suits a purpose, or else its partner if that does."""
+        if suits(self.model):
+            return self
+        return self._partner if self._partner and suits(self._partner.model) else None
+
     @cached_property
     def _partner(self) -> "AudioModel | None":
-        return self.load(PACKAGED[self.partner]) if self.partner else None
+        return self.load(PACKAGED[self.partner].path) if self.partner else None
 
     @property
     def _density(self) -> "AudioModel | None":
-        return self if self.model.config.density else self._partner
+        return self._either(lambda model: model.config.density)
 
     @property
     def _prior(self) -> "AudioModel | None":
-        return self if self.model.network.params.noise_estimator else self._partner
+        return self._either(lambda model: model.network.params.noise_estimator)
 
     def round_trip(self, binary: bool = False) -> SpectralTransform:
         """The function from magnitudes, (channels, frames, bins), to their reconstruction."""
         if not binary:
             return through_rows(self.front_end, self.model.reconstruct)
-        find = coding.binary_encoder(self.model, self.front_end)
-        return through_rows(self.front_end, lambda rows: binary_codes.decode(self.model, find(rows)))
+        model = self.encoder(binary=True, phase=True).model
+        find = coding.binary_encoder(model, self.front_end)
+        return through_rows(self.front_end, lambda rows: binary_codes.decode(model, find(rows)))
 
     def __repr__(self) -> str:
         architecture = self.model.architecture

@@ -12,5 +12,7 @@ ModelPath = Annotated[
 ]
 Binary = Annotated[bool, Option("--binary", help="Use binary codes: one bit for each hidden unit.")]
 Force = Annotated[bool, Option("--force", help="Replace existing output (but never an input).")]
+Resume = Annotated[bool, Option("--resume", help="Keep the outputs of an interrupted run, and write the rest.")]
+Format = Annotated[str | None, Option("--format", help="wav or flac. Default: wav, unless the output ends in .flac.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]

@@ -1,12 +1,13 @@
 """gammabm encode and decode"""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from gammabm.cli import runtime
-from gammabm.cli.arguments import Binary, Force, Inputs, ModelPath, Output
+from gammabm.cli.arguments import Binary, Force, Format, Inputs, ModelPath, Output, Resume
 
 SUFFIX = ".safetensors"
 
@@ -17,6 +18,7 @@ def encode(
     model: ModelPath = None,
     binary: Binary = False,
     no_phase: Annotated[bool, Option("--no-phase", help="Leave out the phase and any band above the model's.")] = False,
+    resume: Resume = False,
     force: Force = False,
 ) -> None:
     """Write the codes of recordings as safetensors files.
@@ -25,31 +27,39 @@ def encode(
     """
     from gammabm.cli.batch import convert_each
 
-    loaded = runtime.load_model(model)
-    loaded.round_trip(binary)
+    loaded = runtime.load_model(model, "phase-free" if no_phase else "speech")
+    loaded.encoder(binary, not no_phase)
 
     def convert(source: Path, target: Path) -> None:
-        loaded.encode_file(source, binary=binary, phase=not no_phase).save(target)
+        loaded.encode_to_file(source, target, binary=binary, phase=not no_phase)
 
-    convert_each("Encoding", convert, inputs, output, [model], force, suffix=SUFFIX)
+    convert_each("Encoding", convert, inputs, output, [model], SUFFIX, force=force, resume=resume)
 
 
 def decode(
     codes: Annotated[list[str], Argument(metavar="CODE...", help="Code files, folders of them or @list.txt.")],
     output: Output,
-    model: ModelPath = None,
+    model: Annotated[
+        Path | None, Option("--model", "-m", help="The model that made them, unless it is packaged.")
+    ] = None,
+    form: Format = None,
+    resume: Resume = False,
     force: Force = False,
 ) -> None:
-    """Turn code files back into float WAV, with the model that made them.
+    """Turn code files back into sound, with the model that made them.
 
     Example: gammabm decode codes/ -o decoded/
     """
+    from gammabm.audio.model import AudioModel
+    from gammabm.cli import outputs
     from gammabm.cli.batch import convert_each
     from gammabm.storage.codes import Codes
 
-    loaded = runtime.load_model(model)
+    given, packaged = model and AudioModel.load(model), cache(AudioModel.packaged_with)
 
     def convert(source: Path, target: Path) -> None:
-        loaded.decode_to_file(Codes.load(source), target)
+        stored = Codes.open(source)
+        (given or packaged(stored.header.model)).decode_to_file(stored, target)
 
-    convert_each("Decoding", convert, codes, output, [model], force, accepted=frozenset({SUFFIX}))
+    suffix, accepted = outputs.audio_suffix(output, form), frozenset({SUFFIX})
+    convert_each("Decoding", convert, codes, output, [model], suffix, force=force, resume=resume, accepted=accepted)

@@ -71,7 +71,9 @@ def score(
 
 
 def sample(
-    output: Annotated[Path, Option("--output", "-o", help="A folder, or a .wav file; the picture goes beside it.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="A folder, or a .wav or .flac file; the picture goes beside it.")
+    ],
     model: ModelPath = None,
     seconds: Annotated[float, Option(help="How long.")] = 3.0,
     seed: Seed = 0,
@@ -89,8 +91,9 @@ def sample(
     from gammabm.cli import outputs
 
     loaded = runtime.load_model(model, "generative").require_density()
-    is_file = output.suffix.lower() in (".wav", ".png")
-    sound, picture = ((output if is_file else output / "sample").with_suffix(end) for end in (".wav", ".png"))
+    is_file = output.suffix.lower() in (".wav", ".flac", ".png")
+    ends = outputs.audio_suffix(output, None), ".png"
+    sound, picture = ((output if is_file else output / "sample").with_suffix(end) for end in ends)
     outputs.check([sound, picture], outputs.read_by([], [], model), force)
     front_end, samples = loaded.front_end, loaded.sample(seconds, random_state=seed)[None]
     writing.write(sound, Sound(front_end.sample_rate, 1, [samples]))

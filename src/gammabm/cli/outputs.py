@@ -1,5 +1,6 @@
 """Decides where results go, and refuses before any work is done if something would be lost."""
 
+import os
 import tempfile
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -10,6 +11,7 @@ from gammabm.audio.io import inputs
 from gammabm.audio.io.inputs import Source
 from gammabm.cli.console import note
 from gammabm.errors import InputError
+from gammabm.storage import atomic
 
 
 def read_by(names: Sequence[str], sources: Iterable[Source], *others: Path | None) -> list[Path]:
@@ -18,22 +20,31 @@ def read_by(names: Sequence[str], sources: Iterable[Source], *others: Path | Non
     return [path for path in paths if path is not None]
 
 
-def check(targets: Sequence[Path], protected: Iterable[Path], force: bool) -> None:
-    identities = {_identity(path) for path in protected if path.exists()}
-    for target in targets:
-        if not target.exists():
-            continue
+def check(targets: Sequence[Path], protected: Iterable[Path], force: bool, resume: bool = False) -> set[Path]:
+    """Returns the targets that exist already, which `resume` allows. A path that cannot exist fails when written."""
+    identities, existing = {_identity(path) for path in protected if _exists(path)}, set(filter(_exists, targets))
+    for target in (target for target in targets if target in existing):
         if _identity(target) in identities:
             raise InputError(f"{target}: this is an input, and inputs are never overwritten")
         if not target.is_file():
             raise InputError(f"{target}: this is not a regular file, and a file is to be written there")
-        if not force:
+        if not (force or resume):
             raise InputError(f"{target}: already exists; use --force to replace it")
-    for folder in {next(p for p in target.resolve().parents if p.exists()) for target in targets}:
+    if not force:
+        atomic.keep_existing(target for target in targets if target not in existing)
+    for folder in {next(p for p in target.resolve().parents if _exists(p)) for target in targets}:
         try:
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
             raise InputError(f"{folder}: cannot write here ({error.strerror})") from None
+    return existing if resume else set()
+
+
+def audio_suffix(output: Path, form: str | None) -> str:
+    """That of `form`, which is the value of --format, or else that of `output` if it is .flac, or else .wav."""
+    if form not in (None, "wav", "flac"):
+        raise InputError(f"--format {form!r} is not allowed: choose from wav, flac")
+    return f".{form}" if form else ".flac" if output.suffix.lower() == ".flac" and not output.is_dir() else ".wav"
 
 
 def for_each(names: Sequence[str], sources: Sequence[Source], output: Path, suffix: str) -> list[Path]:
@@ -41,7 +52,8 @@ def for_each(names: Sequence[str], sources: Sequence[Source], output: Path, suff
     one_file = len(names) == 1 and not Path(names[0]).is_dir() and not inputs.list_file(names[0])
     if one_file and output.suffix and not output.is_dir():
         if output.suffix.lower() != suffix:
-            raise InputError(f"{output}: the output is a {suffix} file, so its name must end in {suffix}")
+            other = " (or in .flac, for FLAC)" * (suffix == ".wav")
+            raise InputError(f"{output}: the output is a {suffix} file, so its name must end in {suffix}{other}")
         return [output]
     if output.suffix.lower() == suffix and not output.is_dir():
         raise InputError(f"{output}: a folder, a list or several inputs need a folder as output")
@@ -60,6 +72,10 @@ def for_each(names: Sequence[str], sources: Sequence[Source], output: Path, suff
         taken.add(folded)
         targets[source] = output / f"{name}{suffix}"
     return [targets[source] for source in sources]
+
+
+def _exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 (Path.exists raises an error for a name that is too long)
 
 
 def _identity(path: Path) -> tuple[int, int]:

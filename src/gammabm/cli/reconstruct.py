@@ -6,16 +6,23 @@ from typing import Annotated
 from typer import Option
 
 from gammabm.cli import console, runtime
-from gammabm.cli.arguments import Binary, Force, Inputs, Json, ModelPath, Output
+from gammabm.cli.arguments import Binary, Force, Format, Inputs, Json, ModelPath, Output, Resume
 
 
 def reconstruct(
-    inputs: Inputs, output: Output, model: ModelPath = None, binary: Binary = False, force: Force = False
+    inputs: Inputs,
+    output: Output,
+    model: ModelPath = None,
+    binary: Binary = False,
+    form: Format = None,
+    resume: Resume = False,
+    force: Force = False,
 ) -> None:
-    """Pass recordings through a model, and write them as float WAV.
+    """Pass recordings through a model, which rebuilds their magnitudes and keeps their phase.
 
     Example: gammabm reconstruct speech.wav -o out.wav
     """
+    from gammabm.cli import outputs
     from gammabm.cli.batch import convert_each
 
     loaded, rates = runtime.load_model(model), set()
@@ -25,7 +32,16 @@ def reconstruct(
         rates.add(loaded.reconstruct_file(source, target, binary=binary).rate)
 
     try:
-        convert_each("Reconstructing", convert, inputs, output, [model], force)
+        convert_each(
+            "Reconstructing",
+            convert,
+            inputs,
+            output,
+            [model],
+            outputs.audio_suffix(output, form),
+            force=force,
+            resume=resume,
+        )
     finally:
         _mention_upper_band(rates, loaded.front_end.sample_rate)
 

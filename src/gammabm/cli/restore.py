@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from gammabm.cli import console, runtime
-from gammabm.cli.arguments import Force, Inputs, ModelPath, Output
+from gammabm.cli.arguments import Force, Format, Inputs, ModelPath, Output, Resume
 from gammabm.errors import InputError
 
 
@@ -33,6 +33,8 @@ def restore(
     report: Annotated[
         Path | None, Option(metavar="DIR", help="A folder for report.html, with pictures and audio.")
     ] = None,
+    form: Format = None,
+    resume: Resume = False,
     force: Force = False,
 ) -> None:
     """Find and repair noise, clipping, drop-outs and lost bands. A recording with no flaw comes back unchanged.
@@ -54,7 +56,7 @@ def restore(
         from gammabm.audio.evaluation.repair_report import RepairReport
 
         page, sources = RepairReport(report), finder.find(inputs)
-        outputs.check(page.paths(len(sources)), outputs.read_by(inputs, sources, model, noise), force)
+        outputs.check(page.paths(len(sources)), outputs.read_by(inputs, sources, model, noise), force or resume)
 
     def convert(source: Path, target: Path) -> None:
         with restorer.restoring(lambda: decoding.opened(source)) as (sound, outcome):
@@ -68,7 +70,17 @@ def restore(
             page.write(list(map(str, failures)))
             console.note(f"report: {page.page}")
 
-    convert_each("Restoring", convert, inputs, output, [model, noise], force, finish=finish)
+    convert_each(
+        "Restoring",
+        convert,
+        inputs,
+        output,
+        [model, noise],
+        outputs.audio_suffix(output, form),
+        force=force,
+        resume=resume,
+        finish=finish,
+    )
 
 
 def _band(text: str) -> tuple[float, float]:

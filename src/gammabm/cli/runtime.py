@@ -2,10 +2,16 @@
 
 import atexit
 import gc
+import glob
 import logging
 import os
+import re
+import signal
+import sys
+import threading
+import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gammabm.cli.console import note
 
@@ -23,6 +29,8 @@ def start() -> None:
     # Importing JAX makes many objects that live to the end, and looking for garbage among them takes long.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if threading.current_thread() is threading.main_thread():  # an orderly exit removes half-written files
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     log = logging.getLogger("gammabm")
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)
@@ -33,6 +41,17 @@ def start() -> None:
         return  # a read-only home only costs the time to compile
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    show = warnings.showwarning
+
+    def mend_cache(message: Warning | str, *details: Any, **more: Any) -> None:
+        """JAX warns of a damaged entry of its cache at every run, and never replaces one that exists."""
+        if not (entry := re.match(r"Error reading persistent compilation cache entry for '([^']+)'", str(message))):
+            show(message, *details, **more)
+            return
+        for path in cache.glob(f"{glob.escape(entry[1])}-*"):
+            path.unlink(missing_ok=True)
+
+    warnings.showwarning = mend_cache
 
 
 def load_model(path: Path | None, packaged: str = "speech") -> "AudioModel":

@@ -22,7 +22,7 @@ def train(
         str | None, Option(help="gamma (default), gamma-gamma, gamma-balanced, gauss-log, gauss-amp, ae or vae.")
     ] = None,
     hidden: Annotated[int | None, Option(help="Hidden units. Default: from the recipe, mostly 800.")] = None,
-    recipe: Annotated[str | None, Option(help="default, paper, generative or restoration.")] = None,
+    recipe: Annotated[str | None, Option(help="default, paper, generative, restoration or phase-free.")] = None,
     epochs: Annotated[int | None, Option(help="Passes over the data. Default: from its amount.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")] = None,
     sample_rate: Annotated[int | None, Option(help="In Hz. Default: that of the recordings.")] = None,
@@ -80,6 +80,10 @@ def _leaving_at_once(among_hosts: bool) -> Iterator[None]:
     """After an error, an orderly exit would wait for the other hosts, which are dead or waiting for this one."""
     try:
         yield
+    except SystemExit as stop:  # SIGTERM
+        if among_hosts:
+            os._exit(int(stop.code or 1))
+        raise
     except Exception as error:
         if not among_hosts or isinstance(error, Exit):
             raise

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import wraps
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -20,10 +21,13 @@ _started_in: int | None = None
 """The process that first computed. JAX's threads belong to it."""
 
 
-def jit(function: Callable[..., R], *, float64: bool = False, **settings: Any) -> Callable[..., R]:
+def jit(
+    function: Callable[..., R], *, float64: bool = False, precision: str | None = "highest", **settings: Any
+) -> Callable[..., R]:
     """`jax.jit` for outermost functions. It computes in float32, or with `float64` casts all arguments up.
 
     The precision is set here, so that results do not depend on whether the user has enabled JAX's x64 mode.
+    Matrix products keep all their digits on a GPU too, unless `precision` is None, which leaves that to JAX.
     """
 
     @wraps(function)
@@ -37,7 +41,7 @@ def jit(function: Callable[..., R], *, float64: bool = False, **settings: Any) -
     @wraps(function)
     def call(*arguments: Any) -> R:
         _refuse_fork()
-        with jax.enable_x64(float64):
+        with jax.enable_x64(float64), jax.default_matmul_precision(precision) if precision else nullcontext():
             return compiled(*arguments)
 
     return call

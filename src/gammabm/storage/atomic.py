@@ -2,13 +2,21 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from gammabm.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+
+_must_be_new: set[Path] = set()
+
+
+def keep_existing(paths: Iterable[Path]) -> None:
+    """Make the next write of each path fail if another process has made that file in the meantime."""
+    _must_be_new.update(path.resolve() for path in paths)
 
 
 def as_path(path: PathLike) -> Path:
@@ -27,8 +35,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
         yield partial
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
+        if target in _must_be_new:
+            _must_be_new.remove(target)
+            target.touch(exist_ok=False)
         partial.replace(target)
     except OSError as error:
+        if isinstance(error, FileExistsError):
+            raise InputError(f"{path}: another process wrote this file first; use --force to replace it") from None
         if error.filename is None or str(partial) in str(error.filename):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise

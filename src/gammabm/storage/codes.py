@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from gammabm.errors import InputError
-from gammabm.storage import container
+from gammabm.storage import container, large
 from gammabm.storage.atomic import PathLike
 
 _OPTIONAL = ("phase", "upper_band", "offset")
@@ -56,7 +56,7 @@ class Codes:
     def bit_rates(self) -> dict[str, float]:
         """Bits a second of each stored array."""
         seconds = self.header.length / self.header.sample_rate
-        return {name: 8 * tensor.nbytes / seconds for name, tensor in self._tensors().items()}
+        return {name: 8 * large.n_bytes(tensor) / seconds for name, tensor in self._tensors().items()}
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -71,8 +71,13 @@ class Codes:
         container.write(path, "codes", msgspec.structs.asdict(self.header), self._tensors())
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        with container.reading(path, "codes") as (fields, tensors):
+    def open(cls, path: PathLike) -> Self:
+        """Like `load`, but the arrays stay on disk, and can only be read by slices of their first two axes."""
+        return cls.load(path, lazily=True)
+
+    @classmethod
+    def load(cls, path: PathLike, lazily: bool = False) -> Self:
+        with container.reading(path, "codes", lazily) as (fields, tensors):
             if not {"codes", "gain"} <= tensors.keys() <= {"codes", "gain", *_OPTIONAL}:
                 raise InputError("the file is damaged: its arrays are not those of a code file")
             optional = map(tensors.get, _OPTIONAL)
@@ -90,7 +95,7 @@ class Codes:
             "offset": ((header.channels, 1), np.float32),
         }
         for name, tensor in self._tensors().items():
-            if (tensor.shape, tensor.dtype) != layouts[name] or tensor.ndim < 2 or not tensor.size:
+            if (tensor.shape, tensor.dtype) != layouts[name] or tensor.ndim < 2 or not all(tensor.shape):
                 raise InputError(f"the array {name!r} is {tensor.dtype} {tensor.shape}, which does not fit the header")
 
     def __repr__(self) -> str:

@@ -2,20 +2,22 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from gammabm.errors import InputError
-from gammabm.storage.atomic import PathLike, as_path, write_bytes
+from gammabm.storage import large
+from gammabm.storage.atomic import PathLike, as_path, replacing
 
 FORMAT_VERSION = 3
-Tensors = dict[str, np.ndarray]
+Tensors = dict[str, Any]
+"""NumPy arrays, or those of `storage.large`."""
+_DTYPES = {"F64": np.float64, "F32": np.float32, "I32": np.int32, "U16": np.uint16, "U8": np.uint8}
 
 
 class _Envelope(msgspec.Struct):
@@ -23,19 +25,42 @@ class _Envelope(msgspec.Struct):
     format_version: int
 
 
-def checksum(header: Mapping[str, Any], tensors: Tensors) -> str:
+def checksum(header: Mapping[str, Any], tensors: Tensors, watch: Callable[[str, Any], object] | None = None) -> str:
+    """`watch` is given the name and each piece of the bytes of every array."""
     digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
-        digest.update(np.ascontiguousarray(tensor).data)
+        for piece in large.pieces(tensor):
+            digest.update(piece)
+            if watch:
+                watch(name, piece)
     return digest.hexdigest()
 
 
 def write(path: PathLike, file_type: str, header: Mapping[str, Any], tensors: Tensors) -> None:
+    """The safetensors library takes only whole arrays in memory, so its layout is written here, a piece at a time."""
     header = {"type": file_type, "format_version": FORMAT_VERSION, **msgspec.to_builtins(header)}
-    tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
-    text = json.dumps(header | {"sha256": checksum(header, tensors)})
-    write_bytes(path, save(tensors, {"gammabm": text}))
+    codes, places, end = {np.dtype(dtype): code for code, dtype in _DTYPES.items()}, {}, 0
+    for name, tensor in sorted(tensors.items(), key=lambda item: (-item[1].dtype.itemsize, item[0])):  # for alignment
+        offsets = [end, end := end + large.n_bytes(tensor)]
+        places[name] = {"dtype": codes[tensor.dtype], "shape": tensor.shape, "data_offsets": offsets}
+
+    def preamble(digest: str) -> bytes:
+        text = json.dumps({"__metadata__": {"gammabm": json.dumps(header | {"sha256": digest})}} | places).encode()
+        text += b" " * (-len(text) % 8)
+        return len(text).to_bytes(8, "little") + text
+
+    start = len(preamble("0" * 64))
+    positions = {name: start + place["data_offsets"][0] for name, place in places.items()}
+    with replacing(path) as partial, partial.open("wb") as file:
+
+        def store(name: str, piece: Any) -> None:
+            file.seek(positions[name])
+            positions[name] += file.write(piece)
+
+        first = preamble(checksum(header, tensors, store))
+        file.seek(0)
+        file.write(first)
 
 
 def type_of(path: PathLike) -> str:
@@ -44,15 +69,23 @@ def type_of(path: PathLike) -> str:
 
 
 @contextmanager
-def reading(path: PathLike, file_type: str) -> Iterator[tuple[dict[str, Any], Tensors]]:
-    """Give the checked header and tensors. Whatever the caller finds wrong with them is put down to the file."""
+def reading(path: PathLike, file_type: str, lazily: bool = False) -> Iterator[tuple[dict[str, Any], Tensors]]:
+    """Give the checked header and tensors. Whatever the caller finds wrong with them is put down to the file.
+
+    With `lazily`, arrays of two or more axes stay on disk.
+    """
     with _opened(path) as (file, header):
         if header["type"] != file_type:
             raise InputError(f"this is a {header['type']} file, and a {file_type} file is needed")
-        names = file.keys()
-        if any(file.get_slice(name).get_dtype() not in ("F32", "F64", "I32", "U16", "U8") for name in names):
-            raise InputError("the file is damaged: it holds an array of an unknown type")
-        tensors = {name: file.get_tensor(name) for name in names}
+        tensors: Tensors = {}
+        for name in file.keys():  # noqa: SIM118 (it is not a dictionary)
+            code, shape = (part := file.get_slice(name)).get_dtype(), tuple(part.get_shape())
+            if code not in _DTYPES:
+                raise InputError("the file is damaged: it holds an array of an unknown type")
+            stays = lazily and len(shape) > 1 and all(shape)
+            tensors[name] = (
+                large.StoredArray(path, name, np.dtype(_DTYPES[code]), shape) if stays else file.get_tensor(name)
+            )
         if header.pop("sha256", None) != checksum(header, tensors):
             raise InputError("the file is damaged: its checksum does not match")
         yield header, tensors

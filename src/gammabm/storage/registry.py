@@ -29,7 +29,9 @@ FILE_TYPES: dict[str, type[Stored]] = {
 }
 
 
-def read(path: PathLike) -> Stored:
+def read(path: PathLike, lazily: bool = False) -> Stored:
+    """With `lazily`, a type whose files can be large is opened by its `open`, which leaves the arrays on disk."""
     if (file_type := container.type_of(path)) not in FILE_TYPES:
         raise InputError(f"{path}: unknown type of file {file_type!r}")
-    return FILE_TYPES[file_type].load(path)
+    found = FILE_TYPES[file_type]
+    return getattr(found, "open", found.load)(path) if lazily else found.load(path)

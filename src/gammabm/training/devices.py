@@ -1,5 +1,8 @@
 """Data parallelism: every device holds the whole model and takes a share of each batch."""
 
+import os
+import socket
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import jax
@@ -63,16 +66,34 @@ def gather(array: np.ndarray) -> np.ndarray:
     return stacked.view(array.dtype).reshape(-1, *array.shape)
 
 
+def bind_address(coordinator: str) -> str:
+    """Where host 0 listens: on the given address only, unless it is a host name that stands for loopback here.
+
+    Debian maps a host's own name to 127.0.1.1, where no other host could reach it, so it then listens everywhere.
+    """
+    host, _, port = coordinator.rpartition(":")
+    with suppress(OSError, UnicodeError):
+        if host != "localhost" and (found := socket.gethostbyname(host)) != host and found.startswith("127."):
+            return f"[::]:{port}"
+    return coordinator
+
+
 def join(coordinator: str | None, n_hosts: int | None, host_id: int | None) -> bool:
     """Connect to the other hosts, if there are any. Returns whether this is the one that writes results."""
     if coordinator == "auto":
         settings: dict[str, Any] = {}
+        gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
+        if gpus and os.environ.get("SLURM_NTASKS") == os.environ.get("SLURM_NNODES", ""):
+            # JAX assumes one process for each GPU, and would take only the one numbered SLURM_LOCALID.
+            settings["local_device_ids"] = list(range(len(gpus.split(","))))
     elif coordinator is None and n_hosts is None and host_id is None:
         return True
     elif coordinator is None or n_hosts is None or host_id is None or host_id >= n_hosts:
         raise InputError("several hosts need --coordinator HOST:PORT, --hosts N, and a --host-id below N")
-    else:  # Listen on the given address only, not on every interface.
-        settings = {"coordinator_address": coordinator, "coordinator_bind_address": coordinator}
+    else:
+        settings = {"coordinator_address": coordinator, "coordinator_bind_address": bind_address(coordinator)}
+    # Its handler of SIGTERM only sets a flag, which training does not poll.
+    jax.config.update("jax_enable_preemption_service", False)
     try:
         jax.distributed.initialize(num_processes=n_hosts, process_id=host_id, heartbeat_timeout_seconds=20, **settings)
     except (RuntimeError, ValueError) as error:

@@ -65,7 +65,7 @@ def step(
     return State(params, moments, gradient.carry), Diagnostics(gradient.loss, rate)
 
 
-@partial(jit, static_argnums=0)
+@partial(jit, static_argnums=0, precision=None)
 def run_block(
     objective: Objective,
     network: Network,

@@ -31,7 +31,7 @@ class _Method:
 
 
 _CLIPPING = _Method((0.048, 0.16), 2, 0.01, 0.92, wiener=True)
-_DROPOUTS = _Method((0.048, 0.08), 2, 0.005, 0.85, wiener=False, n_iterations=70)
+_DROPOUTS = _Method((0.032, 0.064), 2, 0.005, 0.85, wiener=False, n_iterations=70)
 _OVERSHOOT = 1.1
 """Shrinkage leaves restored peaks too low."""
 _GAP_POWER = 0.6

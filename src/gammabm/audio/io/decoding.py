@@ -1,8 +1,7 @@
 """Reading audio files, through FFmpeg."""
 
-import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,97 +10,107 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from gammabm.audio.io import lengths
 from gammabm.audio.io.sound import Sound, checked
 from gammabm.errors import InputError
 from gammabm.storage.atomic import PathLike, as_path
 
-MAX_HOURS = 100
 _MOST_PADDING = 4096
 """Codecs pad their last packet. Anything longer past the declared end is audio that the header did not count."""
+_PACKET_BYTES = 2**17
+"""WAV is otherwise read in packets so small that Python's share of the work is most of it."""
 
-# WAV is otherwise read in packets so small that Python's share of the work is most of it.
-_READING = {"protocol_whitelist": "file", "max_size": str(2**17)}
+# FFmpeg is handed the open file and may open nothing itself, so a playlist cannot make it read other files.
+_READING = {"protocol_whitelist": "none", "max_size": str(_PACKET_BYTES)}
 
 # Tags are often not UTF-8, and before version 19 PyAV refuses those unless told otherwise.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
-# Formats whose length FFmpeg reads from the file instead of guessing it from the bit rate, each with the
-# seconds of codec delay by which a whole file may fall short of it.
-_DECLARES_LENGTH = {"wav": 0, "w64": 0, "flac": 0, "aiff": 0, "mov": 0.25, "ogg": 0.25}
+_CHECKSUMMED = ("flac", "wavpack", "tta", "ape")
+_BAD_CHECKSUM = "the file is damaged or cut short: a block of its audio fails its checksum"
+_FIRST_PAGE_SECONDS = 2
+"""The time stamps of an Ogg stream may be right only after its first page."""
+_MP3_TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICSBEGIN")
 
 
 @contextmanager
 def opened(path: PathLike) -> Iterator[Sound]:
     """The first audio stream of a file. Faults found while its blocks are read name the file too."""
     file = as_path(path)
-    with _blaming(path):
-        if not file.is_file():
-            raise InputError("no such file")
-        if not file.stat().st_size:
-            raise InputError("the file is empty")
-        container = av.open(str(file.resolve()), options=_READING, **_ANY_TAGS)
-    with container:
+    with ExitStack() as stack:
         with _blaming(path):
+            if not file.is_file():
+                raise InputError("no such file")
+            if not file.stat().st_size:
+                raise InputError("the file is empty")
+            handle = stack.enter_context(file.open("rb", buffering=0))
+            container = stack.enter_context(
+                av.open(handle, "r", options=_READING, buffer_size=_PACKET_BYTES, **_ANY_TAGS)
+            )
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
                 raise InputError("the file holds no audio")
             codec = container.streams.audio[0].codec_context
-            sound = Sound(codec.rate, codec.channels, _blocks(path, container, _declared_length(file, container)))
+            sound = Sound(
+                codec.rate, codec.channels, _blocks(path, container, lengths.declared_length(file, container))
+            )
         yield sound
 
 
-def _blocks(path: PathLike, container: InputContainer, declared: tuple[int, float] | None) -> Iterator[np.ndarray]:
-    stream = container.streams.audio[0]
-    rate, channels, count = stream.codec_context.rate, stream.codec_context.channels, 0
+def _blocks(path: PathLike, container: InputContainer, declared: lengths.Declared | None) -> Iterator[np.ndarray]:
+    codec = container.streams.audio[0].codec_context
+    rate, channels, count, skipped = codec.rate, codec.channels, 0, 0
     to_float, held = av.AudioResampler("flt", frame_size=2**15), np.empty((0, channels), np.float32)
+    # A stream may start late, or in Matroska have gaps, and its declared length is then the time of its end.
+    name, decoded = container.format.name.split(",")[0], 0
     with _blaming(path):
-        for frame in chain(container.decode(stream), [None]):
-            if frame is not None and (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
-                raise InputError("its sample rate or channel count changes part-way")
+        for frame in chain(_frames(Path(path), container), [None]):
+            if frame is not None:
+                if (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
+                    raise InputError("its sample rate or channel count changes part-way")
+                late = round((frame.time or 0) * rate) - decoded
+                if name == "flac" and decoded and late > skipped:  # FFmpeg drops a block whose checksum is wrong
+                    raise InputError(_BAD_CHECKSUM)
+                if name == "matroska" or (name in ("ogg", "flac") and decoded < _FIRST_PAGE_SECONDS * rate):
+                    skipped = max(0, late)
+                decoded += frame.samples
             for converted in to_float.resample(frame):
                 block = checked(converted.to_ndarray().reshape(-1, channels))
                 count += len(block)
                 ready, held = np.split(np.concatenate([held, block]), [-_MOST_PADDING])
                 if len(ready):
                     yield ready.T
-        if declared and count < declared[0] - declared[1] * rate:
-            raise InputError(f"the file is cut short: it declares {declared[0]:,} samples and holds {count:,}")
-        if container.format.name in ("wav", "w64") and _riff_is_cut_short(Path(path)):
-            raise InputError("the file is cut short of the size that its header declares")
+        if declared and count + skipped * (name != "flac") < declared.n_samples - declared.slack * rate:
+            cause = "cut short" + ", or a block fails its checksum" * (codec.name in _CHECKSUMMED)
+            raise InputError(f"the file is {cause}: it declares {declared.n_samples:,} samples and holds {count:,}")
         if not count:
             raise InputError("the file holds no samples")
-        excess = count - declared[0] if declared else 0
+        excess = count - declared.n_samples if declared and declared.trims else 0
         yield (held[:-excess] if 0 < excess < len(held) else held).T
 
 
-def _declared_length(file: Path, container: InputContainer) -> tuple[int, float] | None:
-    """In samples, with the seconds by which the file may fall short of it."""
-    stream, name = container.streams.audio[0], container.format.name.split(",")[0]
-    if name == "nistsphere":  # FFmpeg ignores this field
-        field = re.search(rb"sample_count -i (\d{1,18})", _head(file))
-        return (int(field[1]), 0) if field else None
-    # Only an MP3 with a gapless header has a start time, and only that header gives a length.
-    slack = 0.25 if name == "mp3" and stream.start_time else _DECLARES_LENGTH.get(name)
-    if slack is None or not stream.duration or stream.time_base is None:
-        return None
-    seconds = stream.duration * stream.time_base
-    if seconds > 3600 * MAX_HOURS:
-        raise InputError(f"it declares {float(seconds) / 3600:,.0f} hours, past the limit of {MAX_HOURS}")
-    return round(seconds * stream.codec_context.rate), slack
-
-
-def _riff_is_cut_short(file: Path) -> bool:
-    """FFmpeg takes the length of plain PCM from the size of the file, which hides a cut."""
-    head = _head(file)
-    size = {b"RIFF": head[4:8], b"riff": head[16:24]}.get(head[:4], b"")
-    declared = int.from_bytes(size, "little")
-    # A program that writes to a pipe declares about the largest signed or unsigned size instead.
-    placeholder = any(abs(declared - 2**bits) < 2**17 for bits in (31, 32, 63, 64))
-    return declared > file.stat().st_size and not placeholder
-
-
-def _head(file: Path) -> bytes:
-    with file.open("rb") as handle:
-        return handle.read(1024)
+def _frames(file: Path, container: InputContainer) -> Iterator[av.AudioFrame]:
+    stream = container.streams.audio[0]
+    codec, junk, ended_early = stream.codec_context, None, False
+    if checksummed := codec.name in _CHECKSUMMED:
+        codec.options = {"err_detect": "crccheck+explode"}
+    for packet in container.demux(stream):
+        if packet.size:
+            ended_early = packet.is_corrupt or packet.size > _PACKET_BYTES - 8 * codec.channels
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError as error:
+            if checksummed:
+                raise InputError(_BAD_CHECKSUM) from None
+            if container.format.name != "mp3":
+                raise
+            # An MP3 may have tags between its frames, and anything at all after the last.
+            junk = junk if bytes(packet).lstrip(b"\0").startswith(_MP3_TAGS) else error
+            continue
+        if junk and frames:
+            raise junk
+        yield from frames
+    if container.format.name in ("wav", "w64") and ended_early and lengths.riff_is_too_large(file):
+        raise InputError("the file is cut short of the size that its header declares")
 
 
 @contextmanager
@@ -110,5 +119,7 @@ def _blaming(path: PathLike) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    except PermissionError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path}: not an audio file, or a damaged one ({error.strerror})") from None

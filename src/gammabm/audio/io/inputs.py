@@ -8,39 +8,12 @@ from pathlib import Path
 from gammabm.errors import InputError
 from gammabm.storage.atomic import as_path
 
-AUDIO_SUFFIXES = frozenset(
-    [
-        ".wav",
-        ".wave",
-        ".w64",
-        ".rf64",
-        ".bwf",
-        ".flac",
-        ".ogg",
-        ".oga",
-        ".opus",
-        ".mp3",
-        ".mp2",
-        ".m4a",
-        ".m4b",
-        ".mp4",
-        ".aac",
-        ".aif",
-        ".aiff",
-        ".aifc",
-        ".au",
-        ".snd",
-        ".caf",
-        ".sph",
-        ".nist",
-        ".wv",
-        ".wma",
-        ".webm",
-        ".mka",
-        ".amr",
-        ".ape",
-    ]
-)
+_SUFFIXES = """
+    wav wave w64 rf64 bwf flac ogg oga opus mp3 mp2 m4a m4b aac aif aiff aifc au snd caf sph nist wv wma mka amr ape tta
+    ac3 mp4 m4v mov mkv webm avi wmv flv 3gp mpg mpeg mts m2ts mxf ogv
+"""
+AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
+"""Of audio files, and of video files, whose sound is taken."""
 
 Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 

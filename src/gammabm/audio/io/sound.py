@@ -98,6 +98,25 @@ def resample(samples: np.ndarray, rate: int, new_rate: int, length: int | None =
     return np.pad(samples, [(0, 0), (0, short)]) if short > 0 else samples[:, :length]
 
 
+def resampled_blocks(sound: Sound, length: int, new_rate: int, new_length: int) -> Iterator[np.ndarray]:
+    """`resample` of the first `length` samples, to `new_length`, a block at a time."""
+    blocks = _cut(sound.blocks, length)
+    if sound.rate != new_rate:
+        stream = soxr.ResampleStream(sound.rate, new_rate, sound.channels)
+        end = np.zeros((sound.channels, 2 + 2 * sound.rate // new_rate), np.float32)
+        blocks = (
+            stream.resample_chunk(np.ascontiguousarray(b.T, np.float32), b is end).T for b in chain(blocks, [end])
+        )
+    return _cut(blocks, new_length)
+
+
+def _cut(blocks: Iterable[np.ndarray], length: int) -> Iterator[np.ndarray]:
+    for block in blocks:
+        if (block := block[:, :length]).size:
+            length -= block.shape[1]
+            yield block
+
+
 def resampled_length(length: int, rate: int, new_rate: int) -> int:
     return -(-length * new_rate // rate)
 

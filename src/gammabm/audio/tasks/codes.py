@@ -1,21 +1,32 @@
 """From a recording to `Codes`, and back."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from gammabm.audio.dsp import phase as phases
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.dsp.streaming import Chunk, analyse, finite
-from gammabm.audio.io.sound import Sound, resample, resampled_length
+from gammabm.audio.io.sound import Sound, resampled_blocks, resampled_length
 from gammabm.errors import InputError
 from gammabm.inference import binary_codes
 from gammabm.models.model import Model
 from gammabm.storage.codes import Codes, Header
+from gammabm.storage.large import Spool
 from gammabm.storage.models import fingerprint
 
 _TURN = 2**16
 _BLOCK_VALUES = 2**20
+_LEAST_WINDOW_MS = 24
+
+
+def check_phase_free(front_end: FrontEnd) -> None:
+    if (milliseconds := 1000 * front_end.n_fft / front_end.sample_rate) < _LEAST_WINDOW_MS:
+        raise InputError(
+            f"codes without the phase need a window of at least {_LEAST_WINDOW_MS} ms, and this model's is "
+            f"{milliseconds:.3g} ms; train one with `gammabm train --recipe phase-free`"
+        )
 
 
 def binary_encoder(model: Model, front_end: FrontEnd) -> Callable[[np.ndarray], np.ndarray]:
@@ -23,7 +34,10 @@ def binary_encoder(model: Model, front_end: FrontEnd) -> Callable[[np.ndarray], 
     return binary_codes.encoder(model, front_end.importance() if searches else None)
 
 
-def encode(model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_phase: bool) -> Codes:
+def encode(
+    model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_phase: bool, spooled: bool = False
+) -> Codes:
+    """With `spooled`, the arrays are in temporary files, and the codes are good for one `save` and nothing else."""
     find = binary_encoder(model, front_end) if binary else model.encode
 
     def encode_chunk(chunk: Chunk) -> tuple[int, dict[str, np.ndarray]]:
@@ -39,17 +53,21 @@ def encode(model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_p
         return samples[:, keep].shape[1], arrays
 
     chunks, offsets = analyse(sound, front_end, encode_chunk)
-    lengths, parts = zip(*chunks, strict=True)
-    whole = {name: np.concatenate([part[name] for part in parts], 1) for name in parts[0]}
+    length, parts = 0, dict[str, Any]()
+    for count, arrays in chunks:
+        length += count
+        for name, array in arrays.items():
+            if name not in parts:
+                parts[name] = Spool(array) if spooled else []
+            parts[name].append(array)
+    whole = parts if spooled else {name: np.concatenate(part, 1) for name, part in parts.items()}
     n_components = model.architecture.n_components
-    header = Header(fingerprint(model), sum(lengths), sound.rate, sound.channels, n_components, front_end.frame_rate)
+    header = Header(fingerprint(model), length, sound.rate, sound.channels, n_components, front_end.frame_rate)
     offset = offsets if offsets.any() else None
     return Codes(header, whole["codes"], whole["gain"], whole.get("phase"), whole.get("upper_band"), offset)
 
 
 def decode(model: Model, front_end: FrontEnd, codes: Codes) -> Sound:
-    if not isinstance(codes, Codes):
-        raise InputError(f"decoding needs the Codes that `encode` or `load` gives, not a {type(codes).__name__}")
     header = codes.header
     if header.model != fingerprint(model):
         raise InputError(f"these codes were made with another model ({header.model!r}, not {fingerprint(model)!r})")
@@ -65,12 +83,12 @@ def decode(model: Model, front_end: FrontEnd, codes: Codes) -> Sound:
         return front_end.magnitudes(rows.reshape(*features.shape[:2], -1), codes.gain[:, frames])
 
     def blocks() -> Iterator[np.ndarray]:
-        band = np.concatenate(list(_synthesise(front_end, codes, magnitudes)), 1)[:, :length]
-        out = resample(band, front_end.sample_rate, header.sample_rate, header.length)
-        for start in range(0, header.length, _BLOCK_VALUES):
-            part = np.s_[:, start : start + _BLOCK_VALUES]
-            passed = 0 if codes.upper_band is None else codes.upper_band[part]
-            yield finite(out[part] + passed + (0 if codes.offset is None else codes.offset))
+        band = Sound(front_end.sample_rate, header.channels, _synthesise(front_end, codes, magnitudes))
+        start, offset = 0, 0 if codes.offset is None else codes.offset[:, :]
+        for block in resampled_blocks(band, length, header.sample_rate, header.length):
+            passed = 0 if codes.upper_band is None else codes.upper_band[:, start : start + block.shape[1]]
+            start += block.shape[1]
+            yield finite(block + passed + offset)
 
     return Sound(header.sample_rate, header.channels, blocks())
 
