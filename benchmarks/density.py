@@ -69,23 +69,41 @@ def imputation_errors(impute: Callable[[np.ndarray], np.ndarray], test: np.ndarr
         yield f"{np.sqrt(np.mean((20 * np.log10(filled[middle] / frames[middle])) ** 2)):.2f}"
 
 
-def frames(data: Path) -> None:
+def arctic_frames(data: Path) -> tuple[np.ndarray, np.ndarray]:
     train, test = (rows_of(data / "arctic" / part, FrontEnd(top_db=40)) for part in ("train", "test"))
-    test = test[::4]
+    return train, test[::4]
+
+
+def frames_log_density(data: Path) -> None:
+    """The frames as a table, which the generative recipe whitens."""
+    train, test = arctic_frames(data)
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        rbm = GammaRBM(recipe="generative").fit(train)
+        log_z = rbm.log_partition(n_steps=4000, n_chains=64)
+        verdict = f"± {log_z.standard_error:.1f}" + (f" (not to be trusted: {log_z.doubt})" if log_z.doubt else "")
+        yield f"Gamma RBM, {len(rbm.components_)} units", f"{rbm.score(test):.1f} {verdict}"
+        logs = np.log(test, dtype=float)
+        for name, count in ("GMM of 16", 16), ("One Gaussian", 1):
+            yield name, f"{mixture(train, count).score(logs) - logs.sum(1).mean():.1f}"
+
+    table(["Arctic's frames", "Log density, nats a frame"], rows())
+
+
+def frames(data: Path) -> None:
+    """Lost bands, with the options that the generative recipe has for audio."""
+    train, test = arctic_frames(data)
 
     def rows() -> Iterator[tuple[object, ...]]:
         for name, rbm in ("Gamma RBM", GammaRBM(400)), ("Gaussian RBM on logs", GaussianRBM(400, log=True)):
-            log_z = rbm.set_params(recipe="generative").fit(train).log_partition(n_steps=4000, n_chains=64)
-            verdict = f"± {log_z.standard_error:.1f}" + (f" (not to be trusted: {log_z.doubt})" if log_z.doubt else "")
-            yield name, *imputation_errors(rbm.impute, test), f"{rbm.score(test):.1f} {verdict}"
+            rbm.set_params(recipe="generative", whiten=False, imputer=True).fit(train)
+            yield name, *imputation_errors(rbm.impute, test)
             plain = replace(rbm.model_, network=rbm.model_.network.with_params(imputer=None))
-            yield "The same without its imputer", *imputation_errors(partial(impute, plain, sweeps=300), test), ""
-        logs = np.log(test, dtype=float)
+            yield "The same without its imputer", *imputation_errors(partial(impute, plain, sweeps=300), test)
         for name, gmm in ("GMM", mixture(train)), ("One Gaussian", mixture(train, 1)):
-            log_density = gmm.score(logs) - logs.sum(1).mean()
-            yield name, *imputation_errors(partial(mixture_impute, gmm), test), f"{log_density:.1f}"
+            yield name, *imputation_errors(partial(mixture_impute, gmm), test)
 
-    table(["Single frames", *BANDS, "Log density, nats a frame"], rows())
+    table(["Single frames", *BANDS], rows())
 
 
 def context(data: Path) -> None:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from gammabm.errors import InputError as InputError
     from gammabm.errors import TrainingError as TrainingError
     from gammabm.estimators.autoencoder import Autoencoder as Autoencoder
+    from gammabm.estimators.imputer import RBMImputer as RBMImputer
+    from gammabm.estimators.outliers import RBMOutlierDetector as RBMOutlierDetector
     from gammabm.estimators.rbm import BernoulliRBM as BernoulliRBM
     from gammabm.estimators.rbm import GammaGammaRBM as GammaGammaRBM
     from gammabm.estimators.rbm import GammaRBM as GammaRBM
@@ -31,6 +33,8 @@ _MODULES = {
     "GammaRBM": "estimators.rbm",
     "GaussianRBM": "estimators.rbm",
     "InputError": "errors",
+    "RBMImputer": "estimators.imputer",
+    "RBMOutlierDetector": "estimators.outliers",
     "TrainingError": "errors",
     "load": "loading",
 }

@@ -12,15 +12,19 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from gammabm.errors import InputError
 from gammabm.estimators import tables
 from gammabm.inference import likelihood
+from gammabm.inference.evidence import Evidence
+from gammabm.inference.posterior import Posterior
+from gammabm.models import random
 from gammabm.models.architectures import Architecture
 from gammabm.models.config import TrainingConfig
 from gammabm.models.model import Model
 from gammabm.storage.atomic import PathLike
 from gammabm.storage.models import ModelFile
-from gammabm.training import loop, online, recipes
-from gammabm.training.plan import Plan, prepare
-from gammabm.training.rows import ArrayRows
+from gammabm.training import cycles, loop, online, recipes
+from gammabm.training.history import History
+from gammabm.training.plan import Plan
 from gammabm.training.step import State
+from gammabm.training.tables import completed, plan_table
 
 
 @dataclass(repr=False, eq=False)
@@ -39,6 +43,7 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     if TYPE_CHECKING:  # fitted attributes, which must not become parameters
         model_: Model = field(init=False)
+        history_: list[dict[str, float]] = field(init=False)
         _state: State | None = field(init=False)
 
     kinds: ClassVar[dict[str, dict[str, bool]]]
@@ -51,28 +56,47 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def fit(self, X: Any, y: None = None) -> Self:
         """Train a new model on X. If that fails, the estimator stays as it was."""
         with tables.all_or_nothing(self):
-            model = loop.train(loop.begin(self._plan(tables.checked(self, X, reset=True))))
+            x, history = tables.checked(self, X, reset=True), History()
+            plan = self._plan(x)
+            if plan.network.whitening:
+                model = cycles.train(plan, x, [history], history.validated)
+            else:
+                model = loop.train(loop.begin(plan), [history])
             self._adopt(replace(model, log_z=likelihood.log_z(model)) if model.config.density else model)
+            self.history_ = history.records
         return self
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
-        """One pass over X. The first call fixes the scale of each column, and an imputer's covariance."""
+        """One pass over X. The first call fixes the scale of each column, and any covariance or number of units."""
         with tables.all_or_nothing(self):
             first = not self.__sklearn_is_fitted__()
-            x = tables.checked(self, X, reset=first).astype(np.float32)
+            x, history = tables.checked(self, X, reset=first), History()
             if first:
                 self._adopt(loop.begin(self._plan(x)).model())
             model = self.model_
-            architecture, config = self._options(model.n_columns)
-            if architecture != model.architecture or config.imputer != model.config.imputer:
+            architecture, config = self._options(x.shape, model.architecture.n_components)
+            old = model.architecture, model.config.imputer, model.config.whiten
+            if (architecture, config.imputer, config.whiten) != old or not np.array_equal(
+                np.asarray(self._limits(), object), np.asarray(model.network.limits, object)
+            ):
                 raise InputError("partial_fit can change how a model is trained, but not the model itself; call fit")
-            self.model_, self._state = online.partial_fit(model, config, self._state, x)
+            self.model_, self._state = online.partial_fit(model, config, self._state, completed(model, x), [history])
+            self.history_ = self.history_ + history.records
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """The code of each row: for an RBM, the mean of the hidden units."""
+        """The code of each row: for an RBM, the mean of the hidden units given what is known."""
         x = self._rows(X)
+        if (evidence := Evidence.for_network(x, self.model_.network)).unknown.any():
+            return self._posterior(evidence).codes().astype(x.dtype, copy=False)
         return self.model_.encode(x.astype(np.float32, copy=False)).astype(x.dtype, copy=False)
+
+    @property
+    def n_iter_(self) -> int:
+        """The epochs that the model has been trained for, rounded up."""
+        check_is_fitted(self)
+        config, model = self.model_.config, self.model_
+        return config.n_iter or -(-model.n_steps * config.batch_size // model.n_rows)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The rows that the codes X stand for."""
@@ -90,21 +114,33 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def from_file(cls, stored: ModelFile) -> Self:
         model: Model = stored.model
         used: dict[str, Any] = recipes.in_effect(model.architecture, model.config) | cls.kinds[model.architecture.kind]
+        if model.network.limits is not None:
+            used["detection_limits"] = np.asarray(model.network.limits).tolist()
         self = cls(**{option.name: used[option.name] for option in fields(cls) if option.name in used})
         self._adopt(model)
         tables.set_columns(self, model.n_columns, stored.columns)
         return self
 
     def _adopt(self, model: Model) -> None:
-        self.model_, self._state, self._n_draws = model, None, 0
+        self.model_, self._state, self._n_draws, self.history_ = model, None, 0, []
 
     def _plan(self, x: np.ndarray) -> Plan:
-        return prepare(ArrayRows(np.ascontiguousarray(x, np.float32)), *self._options(x.shape[1]))
+        return plan_table(x, *self._options(x.shape), self._limits())
 
-    def _options(self, n_columns: int) -> tuple[Architecture, TrainingConfig]:
-        chosen = {name: value for name, value in self.get_params().items() if name not in self.kinds[self._kind]}
+    def _limits(self) -> np.ndarray | None:
+        return tables.limits(self, getattr(self, "detection_limits", None))
+
+    def _posterior(self, evidence: Evidence, seed: int | None = None) -> Posterior:
+        return Posterior(self.model_, evidence, random.key(self.model_.config.random_state if seed is None else seed))
+
+    def _options(self, shape: tuple[int, ...], n_components: int | None = None) -> tuple[Architecture, TrainingConfig]:
+        """For a table of this shape. `n_components` takes the place of the recipe's choice."""
+        skipped = (*self.kinds[self._kind], "detection_limits")
+        chosen = {name: value for name, value in self.get_params().items() if name not in skipped}
         chosen |= {"kind": self._kind, "random_state": tables.seed(self.random_state)}
-        architecture, config = recipes.resolve(chosen, n_columns)
+        if self.n_components is None:
+            chosen["n_components"] = n_components
+        architecture, config = recipes.resolve(chosen, shape[1], shape[0])
         if config.noise_steps:
             raise InputError(f"recipe {config.recipe!r} is for audio; for a table, use recipe='generative'")
         return architecture, config

@@ -4,17 +4,24 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import jax
 import numpy as np
+from jax import Array
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from gammabm import options
+from gammabm.errors import InputError
 from gammabm.estimators import tables
 from gammabm.estimators.base import TableModel
+from gammabm.estimators.refusal import needs_density, require_density
 from gammabm.inference import likelihood, sampling
 from gammabm.inference.evidence import Evidence
-from gammabm.inference.posterior import Posterior
-from gammabm.models import random
+from gammabm.models.architectures import RBMArchitecture
+from gammabm.models.compute import jit
 from gammabm.models.model import LogZ
+from gammabm.models.network import Network
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -23,23 +30,42 @@ class TableRBM(TableModel):
 
     gibbs_steps: int | None = None
     persistent: bool | None = None
+    density: bool | None = None
+    whiten: bool | None = None
     imputer: bool | None = None
 
+    @needs_density
     def score_samples(self, X: Any) -> np.ndarray:
         """The normalised log density of each row, in nats and in the units of X.
 
-        It warns if log Z is an estimate that is not to be trusted; differences between rows are exact anyway.
+        Gaps are integrated out, and a value below its detection limit counts with the probability of being there.
+        It warns if log Z is an estimate that is not to be trusted; differences between rows are unaffected.
         """
         x = self._rows(X)
         log_z = self.log_partition()
         if log_z.doubt:
             message = f"log Z is not to be trusted, and log densities may all be too high: {log_z.doubt}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return likelihood.unnormalised_log_density(self.model_, x) - log_z.value
+        return self._posterior(Evidence.for_network(x, self.model_.network)).log_marginal() - log_z.value
 
     def score(self, X: Any, y: None = None) -> float:
-        """The mean log density."""
-        return float(self.score_samples(X).mean())
+        """The mean log density. For a model without one, minus the mean squared error of the reconstruction.
+
+        That error is in units of each column's variance in training, over the values that are known exactly.
+        """
+        if self._has_density():
+            return float(self.score_samples(X).mean())
+        x, network = self._rows(X), self.model_.network
+        errors = self.inverse_transform(np.asarray(self.transform(X))) - Evidence.for_network(x, network).values
+        return -float(
+            np.nanmean((errors / np.asarray(network.scaling.scale)) ** 2 / np.asarray(network.moments.variance))
+        )
+
+    @property
+    def components_(self) -> np.ndarray:
+        """(units, features): how each unit's input changes with each standardised column, at a typical row."""
+        check_is_fitted(self)
+        return np.asarray(_components(self.model_.network))
 
     def log_partition(self, *, n_steps: int | None = None, n_chains: int | None = None) -> LogZ:
         """log Z, with its error and any doubt about it.
@@ -53,26 +79,97 @@ class TableRBM(TableModel):
             self.model_ = replace(self.model_, log_z=log_z)
         return log_z
 
-    def sample(self, n_samples: int = 1, *, random_state: Any = None, n_steps: int | None = None) -> np.ndarray:
+    @needs_density
+    def sample(self, n_samples: int = 1, *, random_state: Any = None, n_steps: int | None = None) -> Any:
         """Independent rows from the model. Successive calls differ, unless they are given the same `random_state`."""
         check_is_fitted(self)
-        return sampling.sample(self.model_, n_samples, tables.draw_seed(self, random_state), n_steps)
+        return tables.named(
+            self, sampling.sample(self.model_, n_samples, tables.draw_seed(self, random_state), n_steps)
+        )
 
     def impute(self, X: Any, *, interval: float | None = None) -> Any:
-        """X with each NaN filled in and all else unchanged; with `interval`, such as 0.9, (filled, low, high)."""
-        evidence = Evidence(self._rows(X, allow_nan=True))
-        posterior = Posterior(self.model_, evidence, random.key(self.model_.config.random_state))
-        filled = posterior.estimate()
+        """X with its gaps and its values below a detection limit filled in, and all else unchanged.
+
+        With `interval`, such as 0.9, the result is (filled, low, high).
+        """
+        x = self._rows(X, allow_nan=True)
+        posterior = self._posterior(Evidence.for_network(x, self.model_.network))
         if interval is None:
-            return tables.like(X, filled)
-        low, high = posterior.interval(interval)
-        return tuple(tables.like(X, part) for part in (filled, np.minimum(low, filled), np.maximum(high, filled)))
+            return tables.like(X, posterior.estimate())
+        require_density(self, "an interval")
+        return tuple(tables.like(X, part) for part in posterior.with_interval(interval))
+
+    @needs_density
+    def sample_missing(self, X: Any, n_draws: int = 20, *, random_state: Any = None) -> np.ndarray:
+        """Copies of X with the cells that `impute` fills drawn from their posterior: (draws, samples, features)."""
+        x, count = self._rows(X, allow_nan=True), options.convert("n_draws", n_draws, int)
+        with tables.all_or_nothing(self):
+            evidence = Evidence.for_network(x, self.model_.network)
+            return self._posterior(evidence, tables.draw_seed(self, random_state)).draws(count)
+
+    def _has_density(self) -> bool:
+        """Of the fitted model, or else of the model that `fit` would train."""
+        if self.__sklearn_is_fitted__():
+            architecture, config = self.model_.architecture, self.model_.config
+        else:
+            try:
+                architecture, config = self._options((1, 1))
+            except InputError:  # `fit` reports it
+                return True
+        return config.density or not (isinstance(architecture, RBMArchitecture) and architecture.sharp_codes)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._kind != "bernoulli"
+        return tags
+
+
+@jit
+def _components(network: Network) -> Array:
+    rbm = network.rbm()
+
+    def inputs(y: Array) -> Array:
+        return rbm.hidden.values(rbm.hidden_natural(rbm.visible.statistics(network.from_warped.forward(y))))
+
+    return jax.jacrev(inputs)(jax.numpy.zeros(network.n_columns))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class GammaRBM(TableRBM):
-    """Gamma visible and binary hidden units, for positive data; with `balanced`, the model of Appendix A."""
+    """A restricted Boltzmann machine with gamma visible and binary hidden units, for tables of positive numbers.
 
+    Parameters
+    ----------
+    n_components : the number of hidden units. The generative recipe chooses it from the size of the table.
+    recipe : "default" trains for codes; "generative" for densities, samples and imputation; "paper" as published.
+        It fills in every option that is left at None.
+    detection_limits : one number for each column, 0 for none, or a mapping from column names. A value below its
+        limit means "somewhere below the limit".
+    n_iter : the number of epochs. Without it, a whitened model stops when held-out rows no longer gain.
+    batch_size, learning_rate, decay : Adam's batch and learning rate, and how that rate decays.
+    normalisation : what each column is divided by: "mean", "std", "max" or "none".
+    gibbs_steps, persistent : the sweeps of contrastive divergence, and whether its chains persist.
+    density : whether the model is meant as a probability density. Scores, samples and intervals need one.
+    whiten : whether columns are warped and decorrelated before the RBM sees them.
+    imputer : whether to train a second network that fills wide bands of a spectrum.
+    finetune : whether a last stage trains on the error of the reconstruction.
+    biases, rate_link, shape_link, epsilon, decoder : the variants of the paper's parametrisation.
+    balanced, t, s, prior_weight : the model of Appendix A, and its settings.
+    random_state : the seed of training, and of unseeded draws.
+
+    Attributes
+    ----------
+    components_ : one row for each hidden unit.
+    history_ : one record for each block of updates, ready for `pandas.DataFrame`.
+    n_iter_ : the epochs that the model has been trained for.
+
+    Examples
+    --------
+    >>> rbm = GammaRBM(recipe="generative").fit(X_with_nans)  # doctest: +SKIP
+    >>> filled, low, high = rbm.impute(X_with_nans, interval=0.9)  # doctest: +SKIP
+    """
+
+    detection_limits: Any = None
     biases: str | None = None
     rate_link: str | None = None
     shape_link: str | None = None

@@ -1,7 +1,9 @@
 """One policy for the values of a table, with errors that name the column."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -27,8 +29,8 @@ def all_or_nothing(estimator: BaseEstimator) -> Iterator[None]:
 
 
 def checked(estimator: BaseEstimator, table: Any, *, reset: bool, allow_nan: bool = False) -> np.ndarray:
-    """`table` as a float array; with `reset`, its columns become the estimator's."""
-    table = table.detach().cpu().numpy() if hasattr(table, "detach") else table
+    """`table` as a float array, with NaN in its gaps; with `reset`, its columns become the estimator's."""
+    table, allow_nan = _numeric(table), allow_nan or estimator.__sklearn_tags__().input_tags.allow_nan
     shape: Any = getattr(table, "shape", ())
     if len(shape) == 2 and not reset and shape[0] == estimator.n_features_in_ != shape[1]:
         raise InputError(
@@ -39,12 +41,63 @@ def checked(estimator: BaseEstimator, table: Any, *, reset: bool, allow_nan: boo
     low, high = (np.fmin.reduce(x), np.fmax.reduce(x)) if allow_nan else (x.min(0), x.max(0))
     peak = np.maximum(high, -low)
     if not allow_nan:
-        refuse(estimator, np.isnan(peak), "holds NaN; only `impute` takes missing values")
+        refuse(estimator, np.isnan(peak), "holds NaN; fill the gaps first, for example with RBMImputer")
+    refuse(estimator, np.isnan(peak) & reset, "holds only NaN, so nothing can be learned about it; drop it")
     refuse(estimator, peak > LARGEST, f"holds infinity or a value beyond {LARGEST:g}")
     if estimator.__sklearn_tags__().input_tags.positive_only:
         refuse(estimator, low < 0, "is below 0", "Negative values in data: ")
     refuse(estimator, (peak > 0) & (peak < SMALLEST) & reset, f"is all below {SMALLEST:g}; change its units")
     return x
+
+
+def _numeric(table: Any) -> Any:
+    """`table` with NaN for masked cells and `pd.NA`. A cell of text that is no number is refused."""
+    if hasattr(table, "detach"):
+        return table.detach().cpu().numpy()
+    if isinstance(table, np.ma.MaskedArray):
+        table = (
+            np.where(np.ma.getmaskarray(table), np.nan, table.data) if table.dtype.kind in "fiub" else table.tolist()
+        )
+    is_frame = hasattr(table, "columns") and hasattr(table, "iloc")
+    if is_frame and all(dtype.kind in "fiub" for dtype in table.dtypes):
+        return table
+    cells = np.asarray(table) if is_frame or isinstance(table, np.ndarray | list | tuple) else None
+    if cells is None or cells.ndim != 2 or cells.dtype.kind not in "OUS":
+        return table
+    cells, missing = cells.astype(object), getattr(sys.modules.get("pandas"), "NA", None)
+    for (row, column), cell in np.ndenumerate(cells):
+        if cell is missing:
+            cells[row, column] = np.nan
+        elif isinstance(cell, str | bytes):
+            try:
+                cells[row, column] = float(cell)
+            except ValueError:
+                raise InputError(
+                    f"column {list(table.columns)[column] if is_frame else column!r} holds the text {cell!r}; write a "
+                    "gap as NaN, and write a value below a detection limit as 0 and give the limit in detection_limits"
+                ) from None
+    return like(table, cells)
+
+
+def limits(estimator: BaseEstimator, given: Any) -> np.ndarray | None:
+    """`detection_limits` as one number for each column, or None if no column has one."""
+    if given is None:
+        return None
+    columns = column_names(estimator) or list(range(estimator.n_features_in_))
+    by_name = hasattr(given, "keys") and (isinstance(given, Mapping) or any(k in columns for k in list(given.keys())))
+    if by_name:
+        if unknown := [name for name in list(given.keys()) if name not in columns]:
+            raise InputError(f"detection_limits names the column {unknown[0]!r}, which the table does not have")
+        given = [given.get(name, 0) for name in columns]
+    try:
+        found = np.array(given, float)
+    except (TypeError, ValueError):
+        raise InputError("detection_limits must hold numbers: one for each column, with 0 for none") from None
+    if found.shape != (len(columns),):
+        raise InputError(f"detection_limits must have one number for each of the {len(columns)} columns, 0 for none")
+    allowed = (found == 0) | (found >= SMALLEST) & (found <= LARGEST)
+    refuse(estimator, ~allowed, f"needs a value in detection_limits from {SMALLEST:g} to {LARGEST:g}, or 0 for none")
+    return found.astype(np.float32) if found.any() else None
 
 
 def refuse(estimator: BaseEstimator, bad: np.ndarray, fault: str, lead: str = "") -> None:
@@ -67,6 +120,15 @@ def set_columns(estimator: BaseEstimator, count: int, names: list[str] | None) -
 def like(table: Any, values: np.ndarray) -> Any:
     """`values`, with the index and columns of `table` if that is a pandas DataFrame."""
     return type(table)(values, index=table.index, columns=table.columns) if hasattr(table, "iloc") else values
+
+
+def named(estimator: BaseEstimator, values: np.ndarray) -> Any:
+    """New rows, as a DataFrame if the estimator was fitted on named columns and pandas is installed."""
+    if not column_names(estimator) or not find_spec("pandas"):
+        return values
+    import pandas
+
+    return pandas.DataFrame(values, columns=column_names(estimator))
 
 
 def seed(random_state: Any) -> int:

@@ -18,7 +18,7 @@ def independent(network: Network, rbm: RBM, key: Key) -> RBM:
 
     Scaling the energy down to 0 would not do: for continuous units that has no finite Z.
     """
-    visible = rbm.visible.matching(network.moments.mean, network.moments.variance).astype(rbm.weights.dtype)
+    visible = rbm.visible.matching(*network.visible_moments).astype(rbm.weights.dtype)
     if rbm.hidden.n_statistics == 1:
         hidden = jnp.zeros_like(rbm.hidden_bias)
     else:

@@ -18,7 +18,7 @@ from gammabm.models.network import Network
 from gammabm.models.random import Key
 from gammabm.models.rbm import RBM
 
-_MEAN_FIELD_STEPS, _SOLVER_STEPS = 4, 12
+_MEAN_FIELD_STEPS = 4
 _BURN_IN, _THINNING = 25, 2
 
 
@@ -37,9 +37,9 @@ def estimate(network: Network, shrinkage: float, key: Key, sweeps: int, x: Array
 
 
 @partial(jit, static_argnames="n_draws")
-def draws(network: Network, shrinkage: float, key: Key, n_draws: int, x: Array) -> Array:
-    """Draws of each NaN of `x`, as (rows, draws, columns)."""
-    rbm, _, h, sweep = _chain(network, shrinkage, key, x)
+def draws(network: Network, shrinkage: float, keys: Array, n_draws: int, x: Array) -> Array:
+    """Draws of each NaN of `x`, as (rows, draws, columns), with one key for each row."""
+    rbm, _, h, sweep = _chain(network, shrinkage, keys, x)
 
     def draw(h: Array, first: Array) -> tuple[Array, Array]:
         drawn = sweep(first, lax.fori_loop(first + 1, first + _THINNING, lambda i, h: sweep(i, h).h, h))
@@ -56,7 +56,7 @@ def _chain(
     rbm, rows, missing = network.rbm(), network.transform.forward(x), jnp.isnan(x)
     known, observed = jnp.tile(~missing, rbm.visible.n_statistics), rbm.visible.statistics(rows)
     if network.params.imputer:
-        guess = imputer.estimate(network, rows, missing, _SOLVER_STEPS, shrinkage)
+        guess = imputer.estimate(network, rows, missing, imputer.SOLVER_STEPS, shrinkage)
         v = rbm.visible.statistics(network.z_scores.inverse(guess))
     else:
         # Missing units start as far from their mean, in standard deviations, as the observed ones are on average.
@@ -65,11 +65,14 @@ def _chain(
         for _ in range(_MEAN_FIELD_STEPS):
             v = rbm.visible_mean(rbm.hidden_mean(jnp.where(known, observed, v)))
 
-    # Each row is its own chain with the same key, so that its result does not depend on the rows around it.
+    # Each row is its own chain with its own key or the same one, so that the rows around it do not matter.
+    axis = 0 if key.ndim == 2 else None
+
     def sweep(index: Array, h: Array) -> gibbs.Sweep:
-        def one(h: Array, known: Array, observed: Array) -> gibbs.Sweep:
+        def one(key: Key, h: Array, known: Array, observed: Array) -> gibbs.Sweep:
             return gibbs.sweep(rbm, key, index, h, lambda v: jnp.where(known, observed, v))
 
-        return jax.vmap(one)(h, known, observed)
+        return jax.vmap(one, (axis, 0, 0, 0))(key, h, known, observed)
 
-    return rbm, v, jax.vmap(partial(gibbs.start, rbm, key))(rbm.hidden_natural(jnp.where(known, observed, v))), sweep
+    h = jax.vmap(partial(gibbs.start, rbm), (axis, 0))(key, rbm.hidden_natural(jnp.where(known, observed, v)))
+    return rbm, v, h, sweep

@@ -3,9 +3,11 @@
 import jax.numpy as jnp
 from jax import Array
 
+from gammabm.models.compute import jit
 from gammabm.models.model import Model
 from gammabm.models.network import Network
 
+SOLVER_STEPS = 12
 _GAP_SCALE = 0.05
 """A gap adds up the biases of many columns, so each must move slowly."""
 
@@ -17,6 +19,13 @@ def shrinkage(model: Model) -> float:
     """
     n = min(model.n_rows, model.n_steps)
     return n / (n + 500)
+
+
+@jit
+def fill(network: Network, shrinkage: float, x: Array) -> Array:
+    """The estimate of each NaN of `x`, in the user's units, as (rows, 1, columns)."""
+    found = estimate(network, network.scaling.forward(x), jnp.isnan(x), SOLVER_STEPS, shrinkage)
+    return network.scaling.inverse(network.z_scores.inverse(found))[:, None]
 
 
 def estimate(network: Network, rows: Array, missing: Array, n_steps: int, shrinkage: float = 1.0) -> Array:

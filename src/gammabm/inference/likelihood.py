@@ -98,6 +98,12 @@ def _sparse_states(model: Model) -> tuple[int, float]:
     return most_on, float(np.logaddexp.reduce(map_rows(partial(_listed_log_masses, model.network), active)))
 
 
+def enumerated_log_z(network: Network) -> Array:
+    """The exact log Z as a differentiable function, for a network with few binary hidden units."""
+    n_hidden = network.architecture.n_components
+    return jax.nn.logsumexp(_log_masses(network, bits(jnp.arange(2**n_hidden), n_hidden)))
+
+
 def _log_masses(network: Network, on: Array) -> Array:
     rbm = network.rbm()
     log_mass = -rbm.hidden_free_energy(on.astype(rbm.weights.dtype))

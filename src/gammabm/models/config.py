@@ -27,6 +27,8 @@ class TrainingConfig(Options):
     persistent: bool = False
     density: bool = False
     """Whether the model is meant as a probability density, and not only as an encoder and a decoder."""
+    whiten: bool = False
+    """Whether a table's columns are warped and decorrelated first. Training then stops by held-out likelihood."""
     imputer: bool = False
     search: bool = False
     """Whether binary codes are found by search. Otherwise they are thresholded, as in the paper."""

@@ -62,6 +62,20 @@ class Composed(Chain):
         return self.parts
 
 
+@dataclass(frozen=True)
+class Inverted(Transform):
+    original: Transform
+
+    def forward(self, x: Array) -> Array:
+        return self.original.inverse(x)
+
+    def inverse(self, y: Array) -> Array:
+        return self.original.forward(y)
+
+    def log_det(self, x: Array) -> Array:
+        return -self.original.log_det(self.forward(x))
+
+
 @register_dataclass
 @dataclass(frozen=True)
 class Affine(Transform):

@@ -1,6 +1,7 @@
 """The names under which the parts of a network are stored. They are part of the file format."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import jax
@@ -14,16 +15,20 @@ from gammabm.models.config import TrainingConfig
 from gammabm.models.gaussian import MultivariateGaussian
 from gammabm.models.network import Imputer, Network, Parameters
 from gammabm.models.scaling import ColumnScaling, Moments
+from gammabm.models.whitening import Warp, Whitening, initial_mixing
 from gammabm.storage.container import Tensors
 
 _SCALING = ("scaling.offset", "scaling.scale", "scaling.floor")
 _MOMENTS = ("scaling.mean", "scaling.variance")
 _GAUSSIAN = ("correlation.centre", "correlation.covariance")
+_WARP = tuple(f"warp.{field.name}" for field in fields(Warp))
+_WHITENING = (*_WARP, "whitening.matrix", "whitening.shrinkage")
+_LIMITS = "detection_limits"
 
 
 def name_parameters(params: Parameters) -> dict[str, Any]:
     groups = {"": params.main, "decoder.": params.decoder, "binary.": params.binary_decoder}
-    groups["noise_estimator."] = params.noise_estimator
+    groups |= {"noise_estimator.": params.noise_estimator, "mixing.": params.mixing}
     if imputer := params.imputer:
         groups |= {"imputer.": imputer.up | {"gap_bias": imputer.gap_bias}, "imputer.decoder.": imputer.down}
     return {prefix + name: array for prefix, group in groups.items() for name, array in (group or {}).items()}
@@ -42,6 +47,10 @@ def to_tensors(network: Network) -> Tensors:
     arrays |= zip(_MOMENTS, (moments.mean, moments.variance), strict=True)
     if gaussian := network.gaussian:
         arrays |= zip(_GAUSSIAN, (gaussian.mean, gaussian.covariance), strict=True)
+    if network.whitening:
+        arrays |= zip(_WHITENING, jax.tree.leaves(network.whitening), strict=True)
+    if network.limits is not None:
+        arrays[_LIMITS] = network.limits
     return {name: np.asarray(array) for name, array in arrays.items()}
 
 
@@ -55,6 +64,10 @@ def from_tensors(architecture: Architecture, config: TrainingConfig, tensors: Te
     shapes |= dict.fromkeys(_SCALING + _MOMENTS, (n_columns,))
     if config.imputer:
         shapes |= zip(_GAUSSIAN, [(n_columns,), (n_columns, n_columns)], strict=True)
+    if config.whiten:
+        shapes |= dict.fromkeys(_WHITENING, (n_columns,)) | {"whitening.matrix": (n_columns, n_columns)}
+    if _LIMITS in tensors:
+        shapes[_LIMITS] = (n_columns,)
     for name in sorted(shapes.keys() | tensors.keys()):
         if name not in tensors or tensors[name].shape != shapes.get(name):
             raise InputError(f"the file is damaged: the array {name!r} is missing, or does not fit its kind of model")
@@ -66,7 +79,10 @@ def from_tensors(architecture: Architecture, config: TrainingConfig, tensors: Te
     except np.linalg.LinAlgError:
         raise InputError("the file is damaged: its covariance is not positive definite") from None
     scaling = ColumnScaling(architecture.domain, *(arrays[name] for name in _SCALING))
-    return Network(architecture, rebuild(like, arrays), scaling, Moments(*(arrays[n] for n in _MOMENTS)), gaussian)
+    moments, whitening = Moments(*(arrays[name] for name in _MOMENTS)), None
+    if config.whiten:
+        whitening = Whitening(Warp(*(arrays[n] for n in _WARP)), *(arrays[n] for n in _WHITENING[len(_WARP) :]))
+    return Network(architecture, rebuild(like, arrays), scaling, moments, gaussian, whitening, arrays.get(_LIMITS))
 
 
 def _template(architecture: Architecture, config: TrainingConfig, n_columns: int) -> Parameters:
@@ -79,4 +95,5 @@ def _template(architecture: Architecture, config: TrainingConfig, n_columns: int
         binary_decoder=main if config.binary else None,
         imputer=Imputer(main, main, gap_bias) if config.imputer else None,
         noise_estimator=noise_estimator.initialise(0) if config.noise_steps else None,
+        mixing=initial_mixing(n_columns) if config.whiten else None,
     )

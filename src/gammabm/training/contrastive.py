@@ -44,10 +44,7 @@ class Contrastive(Objective):
         (rbm, log_prior), pull_back = jax.vjp(build, network.params.main)
         data = rbm.visible.statistics(network.transform.forward(x))
         data_natural = rbm.hidden_natural(data)
-        h = gibbs.start(rbm, key, rbm.hidden_natural(carry) if self.persistent else data_natural)
-        if self.gibbs_steps > 1:
-            h = lax.fori_loop(0, self.gibbs_steps - 1, lambda index, h: gibbs.sweep(rbm, key, index, h).h, h)
-        negative = gibbs.sweep(rbm, key, self.gibbs_steps - 1, h)
+        negative = self.negative(rbm, key, rbm.hidden_natural(carry) if self.persistent else data_natural)
         # The gradient of the free energy is that of the energy at E[h | v]. Both phases share one product.
         gradient = rbm.energy_gradient(
             jnp.concatenate([data, negative.v]),
@@ -56,3 +53,10 @@ class Contrastive(Objective):
         )
         (main,) = pull_back((gradient, -jnp.ones_like(log_prior)))
         return Gradient(Parameters(main), (gradient.visible_bias**2).mean(), negative.v if self.persistent else ())
+
+    def negative(self, rbm: RBM, key: Key, hidden_natural: Array) -> gibbs.Sweep:
+        """The last sweep of the chains that give the negative samples."""
+        h = gibbs.start(rbm, key, hidden_natural)
+        if self.gibbs_steps > 1:
+            h = lax.fori_loop(0, self.gibbs_steps - 1, lambda index, h: gibbs.sweep(rbm, key, index, h).h, h)
+        return gibbs.sweep(rbm, key, self.gibbs_steps - 1, h)

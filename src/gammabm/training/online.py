@@ -1,5 +1,6 @@
 """Training on rows as they arrive, through the same loop as any other run."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import jax
@@ -14,7 +15,9 @@ from gammabm.training.rows import ArrayRows, Shuffled
 from gammabm.training.step import State
 
 
-def partial_fit(model: Model, config: TrainingConfig, state: State | None, rows: np.ndarray) -> tuple[Model, State]:
+def partial_fit(
+    model: Model, config: TrainingConfig, state: State | None, rows: np.ndarray, callbacks: Iterable[loop.Callback] = ()
+) -> tuple[Model, State]:
     """One pass over `rows`, from `model` and the optimiser's `state` after the last pass, if there was one.
 
     No end is known, so the rate is constant: a fifth of the peak of a schedule that would decay.
@@ -28,7 +31,7 @@ def partial_fit(model: Model, config: TrainingConfig, state: State | None, rows:
     n_rows = len(rows) + (model.n_rows if model.n_steps else 0)
     plan = Plan(model.network, config, [steady], shuffled, n_rows, rows[:2048], model.n_steps)
     same_chains = (config.batch_size, config.persistent) == (model.config.batch_size, model.config.persistent)
-    finished = loop.run(loop.Progress(plan, 0, state) if state and same_chains else loop.begin(plan))
+    finished = loop.run(loop.Progress(plan, 0, state) if state and same_chains else loop.begin(plan), callbacks)
     model = finished.model()
     health.check_finite(plan, model)
     return model, jax.device_get(finished.state)

@@ -63,7 +63,7 @@ def prepare(rows: Rows, architecture: Architecture, config: TrainingConfig, layo
     network = Network(architecture, Parameters({}), scaling, moments)
     rng = np.random.default_rng(config.random_state)
     network = network.with_params(
-        main=to_device(architecture.initialise(rng, np.asarray(_visible(network, sample), float)))
+        main=to_device(architecture.initialise(rng, np.asarray(visible(network, sample), float)))
     )
     if config.imputer:
         count = min(int(shares.min()), _COVARIANCE_VALUES // rows.shape[1] // len(shares))
@@ -78,8 +78,9 @@ def check_size(architecture: Architecture, config: TrainingConfig, n_columns: in
     """Refuse a run past the stated limits, before anything is allocated."""
     if n_columns > MAX_COLUMNS:
         raise InputError(f"{n_columns:,} columns are more than the limit of {MAX_COLUMNS:,}")
-    if config.imputer and n_columns > MAX_COVARIANCE_COLUMNS:
-        raise InputError(f"option 'imputer' is for at most {MAX_COVARIANCE_COLUMNS:,} columns, not {n_columns:,}")
+    if (config.imputer or config.whiten) and n_columns > MAX_COVARIANCE_COLUMNS:
+        name = "imputer" if config.imputer else "whiten"
+        raise InputError(f"option {name!r} is for at most {MAX_COVARIANCE_COLUMNS:,} columns, not {n_columns:,}")
     width, weights = architecture.n_components, architecture.n_weights(n_columns)
     for what, size in (("weights", weights), ("values in a batch", config.batch_size * max(width, n_columns))):
         if size > MAX_WEIGHTS:
@@ -87,7 +88,7 @@ def check_size(architecture: Architecture, config: TrainingConfig, n_columns: in
 
 
 @jit
-def _visible(network: Network, x: Array) -> Array:
+def visible(network: Network, x: Array) -> Array:
     return network.transform.forward(x)
 
 

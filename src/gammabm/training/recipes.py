@@ -1,5 +1,6 @@
 """Named sets of options. A recipe fills in what the user leaves out, and has no other effect."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ from gammabm.errors import InputError
 from gammabm.models.architectures import ARCHITECTURES, Architecture, variants
 from gammabm.models.config import Recipe, TrainingConfig
 from gammabm.models.gaussian import MAX_COVARIANCE_COLUMNS
+from gammabm.training.whitened import MAX_EXACT_UNITS
 
 _DEFAULT = {"parametrisation": "adaptive", "n_iter": None, "decay": "cosine", "beta2": 0.99, "search": True}
 _GENERATIVE = {"n_components": 400, "length_factor": 900.0, "persistent": True, "density": True, "imputer": True}
@@ -27,8 +29,13 @@ def known_options() -> tuple[str, ...]:
     return tuple(dict.fromkeys(["kind", "parametrisation", *own, *TrainingConfig.names()]))
 
 
-def resolve(chosen: Mapping[str, Any], n_columns: int = 1) -> tuple[Architecture, TrainingConfig]:
-    """Complete a user's options from their recipe. An option that would have no effect is refused."""
+def resolve(
+    chosen: Mapping[str, Any], n_columns: int = 1, n_rows: int | None = None
+) -> tuple[Architecture, TrainingConfig]:
+    """Complete a user's options from their recipe. An option that would have no effect is refused.
+
+    `n_rows` is given for a table, and not for audio.
+    """
     chosen = {"kind": "gamma", "recipe": "default"} | options.given(chosen)
     options.refuse_unknown(chosen, known_options())
     recipe = options.convert("recipe", chosen["recipe"], Recipe)
@@ -40,8 +47,12 @@ def resolve(chosen: Mapping[str, Any], n_columns: int = 1) -> tuple[Architecture
         if name not in applicable(variant) and value is not False:
             raise _inapplicable(name, variant)
     defaults = RECIPES[recipe] | dict(variant.recipes[recipe])
-    if n_columns > MAX_COVARIANCE_COLUMNS:
+    if n_columns > MAX_COVARIANCE_COLUMNS or n_rows:
         defaults.pop("imputer", None)
+    if n_rows and defaults.get("density"):
+        defaults |= _for_table(n_rows, n_columns, "whiten" in variant.supports and chosen.get("whiten") is not False)
+    if chosen.get("whiten") and not n_rows:
+        raise InputError("option 'whiten' is for tables; the audio tasks need a model that keeps frequencies apart")
     values = {name: value for name, value in (defaults | chosen).items() if name in applicable(variant)}
     architecture = options.parse(variant, {name: values[name] for name in variant.names() if name in values})
     config = options.parse(TrainingConfig, {name: values[name] for name in TrainingConfig.names() if name in values})
@@ -62,6 +73,17 @@ def in_effect(architecture: Architecture, config: TrainingConfig) -> dict[str, A
     values |= {"kind": architecture.kind, "parametrisation": architecture.parametrisation}
     unused = ["length_factor"] * (config.n_iter is not None)
     return {name: values[name] for name in applicable(type(architecture)) if name not in unused}
+
+
+def _for_table(n_rows: int, n_columns: int, whiten: bool) -> dict[str, Any]:
+    """What a recipe for densities sets from the size of a table."""
+    if n_rows >= 20_000 and n_columns >= 32:
+        units = min(n_rows // 100, 4 * n_columns, 400)
+    else:
+        units = min(max(round(math.log2(n_rows)), 2), MAX_EXACT_UNITS)
+    if not whiten or n_columns > MAX_COVARIANCE_COLUMNS:
+        return {"n_components": min(max(n_rows // 20, 8), 400)}
+    return {"whiten": True, "n_components": units, "learning_rate": 0.03, "batch_size": 256}
 
 
 def _choose_variant(chosen: Mapping[str, Any], preferred: str) -> type[Architecture]:
@@ -93,6 +115,8 @@ def _check_together(config: TrainingConfig, chosen: Mapping[str, Any]) -> None:
         raise InputError(
             f"finetune and {other} exclude each other: a fine-tuned model does not define a probability density"
         )
+    if config.whiten and not config.density:
+        raise InputError("whiten needs density: use recipe='generative', which sets both")
     if config.noise_steps and config.finetune:
         raise InputError("finetune and noise_steps exclude each other: a fine-tuned model cannot serve as a prior")
     if config.binary and chosen.get("search") is False:

@@ -11,6 +11,7 @@ from gammabm.training.contrastive import Contrastive
 from gammabm.training.masked import Masked
 from gammabm.training.objective import Objective
 from gammabm.training.reconstruction import Backpropagation, BinaryRefit, Finetuning
+from gammabm.training.whitened import Whitened
 
 
 class Examples(Protocol):
@@ -50,6 +51,8 @@ def plan(architecture: Architecture, config: TrainingConfig, n_rows: int, layout
     steps, rate = n_steps(architecture, config, n_rows), config.learning_rate
     is_rbm = isinstance(architecture, RBMArchitecture)
     objective: Objective = Contrastive(config.gibbs_steps, config.persistent) if is_rbm else Backpropagation()
+    if config.whiten:
+        objective = Whitened(config.gibbs_steps, config.persistent)
     if config.imputer:
         objective = Masked(objective, layout.n_frames if layout else 1)
     stages = [Stage(objective, steps, rate, config.decay == "cosine")]

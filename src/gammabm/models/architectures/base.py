@@ -77,9 +77,15 @@ class RBMArchitecture(Architecture):
 
     supports = frozenset({"gibbs_steps", "persistent", "density", "search"})
     binary_hidden: ClassVar[bool] = True
+    sharp_codes: ClassVar[bool] = False
+    """Whether training for codes leaves a density so narrow that its scores, samples and intervals mislead."""
 
     @abstractmethod
     def rbm(self, params: Params) -> RBM: ...
+
+    def initialise_whitened(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Starting parameters that fit `rows` as independent columns, so that stopping early leaves one Gaussian."""
+        return self.initialise(rng, rows)
 
     def log_prior(self, params: Params) -> Array:
         """Added to the mean log-likelihood of a batch."""

@@ -40,7 +40,7 @@ class GaussianBernoulli(RBMArchitecture):
         "default": {"learning_rate": 0.02},
         "generative": {"learning_rate": 0.005},
     }
-    supports = RBMArchitecture.supports | {"imputer"}
+    supports = RBMArchitecture.supports | {"imputer", "whiten"}
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
         n_columns = rows.shape[1]

@@ -11,6 +11,7 @@ from jax import Array, lax
 from gammabm.models.architectures.base import Params, RBMArchitecture, Recipes
 from gammabm.models.rbm import RBM
 from gammabm.models.units import Bernoulli, Gamma
+from gammabm.models.whitening import LOG_STD
 
 LEAST_SHAPE = 0.05
 """Of the all-off state. A tiny shape would be proper too, but would give that state nearly all the mass."""
@@ -35,7 +36,8 @@ class BiasedGammaBernoulli(RBMArchitecture):
         "generative": {"learning_rate": 0.03, "normalisation": "mean"},
         "restoration": {"learning_rate": 0.1, "normalisation": "mean", "n_components": 256, "noise_steps": 600},
     }
-    supports = RBMArchitecture.supports | {"finetune", "binary", "imputer", "noise_steps"}
+    supports = RBMArchitecture.supports | {"finetune", "binary", "imputer", "noise_steps", "whiten"}
+    sharp_codes = True
     measured = ("columns.mean", "columns.spread")
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -56,6 +58,18 @@ class BiasedGammaBernoulli(RBMArchitecture):
             "hidden_bias": np.zeros(n_hidden),
             "columns.mean": mean,
             "columns.spread": np.minimum(variation, 1),
+        }
+
+    def initialise_whitened(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The biases supply half of each shape, and the units that are on supply the other half."""
+        n_columns, n_hidden = rows.shape[1], self.n_components
+        log_shape = rng.normal(-np.log(n_hidden * LOG_STD**2), 0.3, (n_columns, n_hidden))
+        return {
+            "weights": np.stack([log_shape + rng.normal(0, 1, log_shape.shape), log_shape]),
+            "visible_bias": np.full((2, n_columns, 1), np.log(0.5 / LOG_STD**2)),
+            "hidden_bias": np.zeros(n_hidden),
+            "columns.mean": np.ones(n_columns),
+            "columns.spread": np.full(n_columns, LOG_STD),
         }
 
     def rbm(self, params: Params) -> RBM:

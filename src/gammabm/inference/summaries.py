@@ -1,0 +1,42 @@
+"""Point estimates and quantiles, in the user's units, from the particles of the Hamiltonian sampler."""
+
+import jax
+import numpy as np
+from jax import Array
+
+from gammabm.inference.particles import Chains
+from gammabm.models.compute import jit, map_rows
+from gammabm.models.network import Network
+
+_ZERO_ABOVE = 0.5
+"""The estimate is a zero where the probability of a zero is above this."""
+
+
+def of_chains(network: Network, levels: tuple[float, ...], chains: Chains) -> np.ndarray:
+    """The estimate and these quantiles, all from the same draws: (rows, 1 + levels, columns)."""
+    n_rounds = min(max(128 // network.n_columns, 8), 32)  # narrow tables can afford more
+    y = np.concatenate([chains.advance(network, 1 if index else 2) for index in range(n_rounds)], 1)
+    quantiles = np.quantile(y, levels, 1).swapaxes(0, 1) if levels else y[:, :0]
+    return shown(network, np.concatenate([_estimate(network, y)[:, None], quantiles], 1))
+
+
+def shown(network: Network, y: np.ndarray) -> np.ndarray:
+    """Warped rows in the user's units, with a zero for each latent value below 0."""
+    x = map_rows(lambda block: unwarped(network, block), y.reshape(-1, y.shape[-1]).astype(np.float32))
+    return (x if network.architecture.domain == "real" else np.maximum(x, 0)).reshape(y.shape)
+
+
+def _estimate(network: Network, y: np.ndarray) -> np.ndarray:
+    """The warped mean of the links. Where zeros occur it is that of the positive draws, unless a zero is likely."""
+    if not network.whitening:
+        return y.mean(1)
+    warp = jax.device_get(network.whitening.warp)
+    links = warp.to_link(y)
+    counted = (links > 0) | (warp.linear == 0) | (network.architecture.domain == "real")
+    share = counted.mean(1)
+    return warp.from_link(np.where(share < 1 - _ZERO_ABOVE, -1, (links * counted).mean(1) / np.maximum(share, 1e-9)))
+
+
+@jit
+def unwarped(network: Network, y: Array) -> Array:
+    return network.warp.inverse(y)

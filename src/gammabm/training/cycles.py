@@ -1,0 +1,81 @@
+"""Trains a whitened model in cycles of doubling length, until the likelihood of held-out rows stops rising.
+
+Each cycle decays its learning rate to 0, so the model is compared only where it has settled. Between the rounds
+of a cycle the unknown values of the table are drawn again, which makes training Monte Carlo EM.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gammabm.inference import likelihood
+from gammabm.inference.evidence import Evidence
+from gammabm.inference.posterior import Posterior
+from gammabm.models import random
+from gammabm.models.model import Model
+from gammabm.training import health, loop, tables
+from gammabm.training.plan import Plan
+from gammabm.training.rows import Shuffled
+
+_FIRST_CYCLE, _ROUND = 100, 100
+_PATIENCE = 2
+_HELD_OUT_SHARE, _MOST_HELD_OUT, _LEAST_HELD_OUT = 0.15, 1000, 3
+_LARGEST_GAIN = 10.0
+"""In nats, for one held-out row, so that a single wild row cannot decide when to stop."""
+
+
+def train(
+    plan: Plan, x: np.ndarray, callbacks: Sequence[loop.Callback], on_validation: Callable[[float], object]
+) -> Model:
+    """With `n_iter`, one cycle of that many epochs. Otherwise the best cycle is found, and run again on all rows."""
+    config, evidence = plan.config, Evidence.for_network(x, plan.network)
+    completions = tables.Completions(plan.network, evidence, config.random_state)
+    order = np.random.default_rng(config.random_state).permutation(len(x))
+    held, kept = np.split(order, [min(int(_HELD_OUT_SHARE * len(x)), _MOST_HELD_OUT)])
+
+    def cycle(start: loop.Progress, n_steps: int, rows: np.ndarray) -> loop.Progress:
+        return _cycle(start, n_steps, lambda model: completions.draw(model.network)[rows], callbacks)
+
+    progress = loop.begin(plan)
+    best = progress, plan.n_steps if config.n_iter else _FIRST_CYCLE
+    if not config.n_iter and len(held) >= _LEAST_HELD_OUT:
+        n_steps, failures, best_scores = _FIRST_CYCLE, 0, None
+        while failures < _PATIENCE and progress.model().n_steps + n_steps <= 2 * plan.n_steps:
+            start, progress = progress, cycle(progress, n_steps, kept)
+            scores = _held_out_scores(progress.model(), evidence.take(held))
+            on_validation(float(scores.mean()))
+            if best_scores is None or (scores - best_scores).clip(-_LARGEST_GAIN, _LARGEST_GAIN).mean() > 0:
+                best, best_scores, failures = (start, n_steps), scores, 0
+            else:
+                failures += 1
+            n_steps *= 2
+    model = cycle(*best, order).model()
+    health.check_finite(plan, model)
+    return model
+
+
+def _cycle(
+    progress: loop.Progress, n_steps: int, complete: Callable[[Model], np.ndarray], callbacks: Sequence[loop.Callback]
+) -> loop.Progress:
+    """`n_steps` more updates, in rounds that each have their own draws and their own point on the cosine."""
+    config, (stage,) = progress.plan.config, progress.plan.stages
+    size = max(min(_ROUND, n_steps // 4), n_steps // 16, 1) if n_steps >= _FIRST_CYCLE else n_steps
+    for done in range(0, n_steps, size):
+        model, count = progress.model(), min(size, n_steps - done)
+        decay = 0.5 + 0.5 * math.cos(math.pi * (done + count / 2) / n_steps) if config.decay == "cosine" else 1
+        rows = tables.as_rows(complete(model).reshape(-1, model.n_columns))
+        plan = replace(
+            progress.plan,
+            stages=[replace(stage, n_steps=count, learning_rate=config.learning_rate * decay, cosine=False)],
+            rows=Shuffled(rows, config.random_state + model.n_steps),
+            earlier_steps=model.n_steps,
+        )
+        progress = loop.run(loop.Progress(plan, 0, progress.state), callbacks)
+    return progress
+
+
+def _held_out_scores(model: Model, evidence: Evidence) -> np.ndarray:
+    log_z = likelihood.exact_log_z(model) if likelihood.can_enumerate(model) else likelihood.ais_log_z(model, 64, 400)
+    return Posterior(model, evidence, random.key(model.config.random_state)).log_marginal() - log_z.value

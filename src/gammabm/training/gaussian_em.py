@@ -1,0 +1,89 @@
+"""Fits one Gaussian to the warped columns of a table with gaps and censored values, by stochastic EM."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from gammabm.inference.evidence import Evidence
+from gammabm.models.whitening import Whitening
+from gammabm.training import warps
+
+_SHRINKAGES = np.r_[np.geomspace(1e-6, 0.1, 21), np.linspace(0.15, 0.95, 9)]
+_FOLDS = 5
+_LEAST_ROWS = 2000
+"""A smaller table is completed several times over, which lowers the noise of each iteration."""
+
+
+@dataclass(frozen=True)
+class GaussianFit:
+    whitening: Whitening
+    completed: np.ndarray
+    """The rows in the user's units, with one draw for each unknown value. A zero becomes a value below 0."""
+
+
+def fit(evidence: Evidence, signed: bool, seed: int) -> GaussianFit:
+    """The warps, the covariance, and the shrinkage towards independence that cross-validation prefers.
+
+    Each fold is completed under the covariance of the others. Otherwise the draws would fit the covariance that
+    they came from, and argue for ever less shrinkage.
+    """
+    rng, (n_rows, n_columns) = np.random.default_rng(seed), evidence.values.shape
+    warp, constant = warps.fit_links(evidence, signed)
+    incomplete = bool(evidence.unknown.any())
+    copies = max(1, min(_LEAST_ROWS // n_rows, 2**16 // evidence.values.size)) if incomplete else 1
+    order = np.tile(rng.permutation(n_rows), copies)
+    fold = np.tile(np.arange(n_rows) % _FOLDS, copies)
+    folds = [np.flatnonzero(fold == index) for index in range(min(_FOLDS, n_rows))]
+    unknown, upper = evidence.unknown[order], evidence.bounds[order]
+    bounds = np.where(np.isfinite(upper), warp.link(np.where(np.isfinite(upper), upper, 1)), np.inf)
+    links = warp.link(np.where(unknown, 1, evidence.values[order]).astype(float))
+    precisions = [np.eye(n_columns)] * len(folds)
+    links[unknown] = np.minimum(warp.centre, bounds)[unknown]
+    n_iterations = (40 if n_columns <= 256 else 10) if incomplete else 2
+    for iteration in range(n_iterations):
+        if incomplete:
+            y, ceiling = warp.from_link(links), warp.from_link(bounds)
+            for rows, precision in zip(folds, precisions, strict=True):
+                y[rows] = _gibbs(rng, precision, y[rows], unknown[rows], ceiling[rows])
+            links[unknown] = warp.to_link(y)[unknown]
+        warp = warps.standardised(warp, links, constant)
+        shrinkage, precisions = _cross_validate(warp.from_link(links), folds, constant)
+        if iteration in (n_iterations // 2 - 1, 3 * n_iterations // 4 - 1) and n_columns <= 256:
+            shaped = warps.fit_shapes(warp, links[:n_rows], shrinkage, constant | (warp.linear > 0) & (not signed))
+            warp = warps.standardised(shaped, links, constant)
+    y = warp.from_link(links) * ~constant
+    values, vectors = np.linalg.eigh((1 - shrinkage) * y.T @ y / len(y) + np.diag(np.where(constant, 1, shrinkage)))
+    whitening = Whitening(warp, vectors / np.sqrt(values) @ vectors.T, np.where(constant, 1, shrinkage))
+    return GaussianFit(
+        whitening, np.where(evidence.unknown, warp.unlink(links[order[:n_rows].argsort()]), evidence.values)
+    )
+
+
+def _cross_validate(y: np.ndarray, folds: list[np.ndarray], constant: np.ndarray) -> tuple[float, list[np.ndarray]]:
+    """The shrinkage with the best held-out likelihood, and for each fold the precision of the other folds."""
+    varying = y[:, ~constant]
+    total, losses, spectra = varying.T @ varying, np.zeros(len(_SHRINKAGES)), []
+    for rows in folds:
+        held = varying[rows].T @ varying[rows]
+        values, vectors = np.linalg.eigh((total - held) / max(len(y) - len(rows), 1))
+        shrunk = np.outer(1 - _SHRINKAGES, values.clip(0)) + _SHRINKAGES[:, None]
+        losses += (len(rows) * np.log(shrunk) + (vectors * (held @ vectors)).sum(0) / shrunk).sum(1)
+        spectra.append((shrunk, vectors))
+    best, precisions = int(losses.argmin()), []
+    for shrunk, vectors in spectra:
+        precisions.append(np.eye(len(constant)))
+        precisions[-1][np.ix_(~constant, ~constant)] = vectors / shrunk[best] @ vectors.T
+    return float(_SHRINKAGES[best]), precisions
+
+
+def _gibbs(
+    rng: np.random.Generator, precision: np.ndarray, y: np.ndarray, unknown: np.ndarray, upper: np.ndarray
+) -> np.ndarray:
+    """Two sweeps over the unknown values under N(0, precision⁻¹), each truncated at its `upper`."""
+    for column in np.tile(np.flatnonzero(unknown.any(0)), 2):
+        rows, std = np.flatnonzero(unknown[:, column]), precision[column, column] ** -0.5
+        mean = y[rows, column] - (y @ precision[column])[rows] * std**2
+        log_share = special.log_ndtr((upper[rows, column] - mean) / std) - rng.exponential(size=len(rows))
+        y[rows, column] = mean + std * special.ndtri_exp(log_share)
+    return y
