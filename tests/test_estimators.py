@@ -18,6 +18,8 @@ from gammabm import (
     GammaRBM,
     GaussianRBM,
     InputError,
+    RBMImputer,
+    RBMOutlierDetector,
     load,
 )
 
@@ -35,7 +37,7 @@ def error(estimator, table):
 
 @pytest.fixture(scope="module")
 def fitted():
-    return GammaRBM(16).fit(WINE)
+    return GammaRBM(16, density=True).fit(WINE)
 
 
 @pytest.fixture
@@ -51,6 +53,9 @@ def quick_compilation():
     [
         *(cls(3, n_iter=2) for cls in (GammaRBM, GammaGammaRBM, GaussianRBM, BernoulliRBM, Autoencoder)),
         *(cls(n_iter=3) for cls in (GammaBoltzmannMachine, BoltzmannMachine)),
+        GammaRBM(3, recipe="generative", n_iter=2),
+        RBMImputer(3, n_iter=2),
+        RBMOutlierDetector(3, n_iter=2),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
@@ -104,9 +109,11 @@ def test_zeros_and_constant_columns(fitted):
     np.testing.assert_array_equal(rbm.transform(table), rbm.transform(table.replace({"proline": {0: 502 / 2}})))
 
 
-@pytest.mark.parametrize("value, word", [(-1, "below 0"), (np.nan, "NaN"), (np.inf, "infinity"), (1e300, "beyond")])
+@pytest.mark.parametrize(
+    "value, word", [(-1, "below 0"), ("<3", "detection_limits"), (np.inf, "infinity"), (1e300, "beyond")]
+)
 def test_bad_values_name_their_column(fitted, value, word):
-    table = WINE.copy()
+    table = WINE.astype({"hue": object if value == "<3" else float})
     table.loc[5, "hue"] = value
     for method in clone(fitted).fit, fitted.transform:
         with pytest.raises(InputError, match=f"column 'hue'.*{word}"):
@@ -151,3 +158,24 @@ def test_grid_search_prefers_the_trained_density():
 def test_a_finetuned_model_has_no_likelihood():
     with pytest.raises(InputError, match="fine-tuned"):
         GammaRBM(16, n_iter=1, finetune=True).fit(WINE).score_samples(WINE)
+
+
+def test_a_model_for_codes_refuses_what_it_would_get_wrong_and_scores_its_reconstruction():
+    rbm, gaps = GammaRBM(16).fit(WINE), WINE.assign(hue=np.nan)
+    for call in (
+        lambda: rbm.score_samples(WINE),
+        lambda: rbm.sample(),
+        lambda: rbm.sample_missing(gaps),
+        lambda: rbm.impute(gaps, interval=0.9),
+    ):
+        with pytest.raises(InputError, match='recipe="generative"'):
+            call()
+    assert rbm.score(WINE) == pytest.approx(-error(rbm, WINE), rel=0.02)
+    assert rbm.components_.shape == (16, 13) and rbm.n_iter_ == -(-rbm.history_[-1]["step"] * 100 // len(WINE))
+
+
+def test_codes_are_learned_from_a_table_in_which_every_row_has_a_gap():
+    gaps = WINE.mask(np.arange(len(WINE))[:, None] % 13 == np.arange(13))
+    assert error(GammaRBM(16).fit(gaps), WINE) < 0.3
+    with pytest.raises(InputError, match="column 'alcohol' holds NaN"):
+        Autoencoder().fit(gaps)

@@ -56,10 +56,18 @@ def test_the_gaussian_guess_is_the_exact_conditional_mean(seed, share):
 def test_it_follows_a_bend_that_a_gaussian_cannot_and_survives_a_file(estimator, tmp_path):
     train, test = bent(3000, 0), bent(300, 1)
     gaps = with_gaps(test)
-    filled = estimator.set_params(recipe="generative").fit(train).impute(gaps)
+    filled = estimator.set_params(recipe="generative", whiten=False, imputer=True).fit(train).impute(gaps)
     assert log_error(filled, test) < 0.85 * log_error(gaussian_fill(train, gaps), test)
     estimator.save(tmp_path / "model.safetensors")
     np.testing.assert_array_equal(load(tmp_path / "model.safetensors").impute(gaps), filled)
+
+
+def test_it_is_off_for_tables_and_can_stand_beside_whitening():
+    assert not recipes.resolve({"recipe": "generative"}, 10, 3000)[1].imputer
+    train, test = bent(3000, 0), bent(300, 1)
+    rbm, gaps = GammaRBM(32, recipe="generative", imputer=True, n_iter=100).fit(train), with_gaps(test)
+    assert rbm.model_.network.whitening
+    assert log_error(rbm.impute(gaps), test) < 0.9 * log_error(gaussian_fill(train, gaps), test)
 
 
 def test_few_rows_or_few_updates_do_no_harm():
@@ -68,7 +76,7 @@ def test_few_rows_or_few_updates_do_no_harm():
     train, test = table[:400], table[400:]
     gaps = with_gaps(test)
     for n_iter in 1, None:
-        rbm = GammaRBM(32, recipe="generative", n_iter=n_iter).fit(train)
+        rbm = GammaRBM(32, recipe="generative", whiten=False, imputer=True, n_iter=n_iter).fit(train)
         filled = rbm.impute(gaps)
         assert log_error(filled, test) < 1.1 * log_error(gaussian_fill(train, gaps), test)
     wild = rbm.impute(gaps * np.r_[1e12, np.ones(29)])[:, 1:]
@@ -79,7 +87,7 @@ def test_a_table_too_wide_for_a_covariance_is_imputed_by_sampling(monkeypatch):
     monkeypatch.setattr(recipes, "MAX_COVARIANCE_COLUMNS", 9)
     train, test = bent(3000, 0), bent(50, 1)
     rbm, gaps = GammaRBM(32, recipe="generative").fit(train), with_gaps(test)
-    assert rbm.model_.network.params.imputer is None
+    assert rbm.model_.network.params.imputer is None and rbm.model_.network.whitening is None
     assert log_error(rbm.impute(gaps), test) < log_error(np.where(np.isnan(gaps), train.mean(0), gaps), test)
 
 

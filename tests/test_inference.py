@@ -18,12 +18,13 @@ TRAIN, TEST = (
     for n in (4000, 2000)
 )
 MODELS = {
-    "gamma": GammaRBM(8, recipe="generative"),
-    "gamma, 64 units": GammaRBM(64, recipe="generative"),
+    "gamma": GammaRBM(8, recipe="generative", n_iter=50),
+    "unwhitened": GammaRBM(8, recipe="generative", whiten=False),
+    "gamma, 64 units": GammaRBM(64, recipe="generative", n_iter=50),
     "paper": GammaRBM(8, recipe="paper"),
     "balanced": GammaRBM(8, balanced=True),
-    "gauss-amp": GaussianRBM(8, recipe="generative"),
-    "gauss-log": GaussianRBM(8, log=True, recipe="generative"),
+    "gauss-amp": GaussianRBM(8, recipe="generative", n_iter=50),
+    "gauss-log": GaussianRBM(8, log=True, recipe="generative", whiten=False),
     "gamma-gamma": GammaGammaRBM(2, n_iter=10),
     "bernoulli": BernoulliRBM(8, recipe="generative"),
 }
@@ -78,7 +79,7 @@ def test_samples_match_exact_moments(name):
         assert (abs(values.mean(0) - mass @ function(GRID)) < 4 * values.std(0) / len(drawn) ** 0.5).all()
 
 
-@pytest.mark.parametrize("name", ["gamma", "gauss-log"])
+@pytest.mark.parametrize("name", ["gamma", "unwhitened", "gauss-log"])
 @pytest.mark.parametrize("observed", [8.0, 70.0])
 def test_imputation_is_the_posterior_geometric_mean_with_its_interval(name, observed):
     line = np.column_stack([np.full(260, observed), np.exp(LOGS[1])])
@@ -86,6 +87,20 @@ def test_imputation_is_the_posterior_geometric_mean_with_its_interval(name, obse
     filled, low, high = (np.log(x[0, 1]) for x in fitted(name).impute([[observed, np.nan]], interval=0.8))
     assert filled == pytest.approx(mass @ LOGS[1], abs=0.06)
     assert mass[(LOGS[1] > low) & (LOGS[1] < high)].sum() == pytest.approx(0.8, abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["gamma", "unwhitened"])
+def test_the_score_and_the_draws_of_an_incomplete_row_agree_with_quadrature(name):
+    observed = np.quantile(TEST[:, 0], np.linspace(0.02, 0.98, 12))
+    grid = np.stack(np.meshgrid(observed, np.exp(LOGS[1]), indexing="ij"), -1)
+    log_mass = fitted(name).score_samples(grid.reshape(-1, 2)).reshape(12, -1) + LOGS[1] + np.log(np.diff(LOGS[1])[0])
+    rows = np.column_stack([observed, np.full(12, np.nan)])
+    errors = fitted(name).score_samples(rows) - special.logsumexp(log_mass, 1)
+    assert abs(errors).max() < 0.25 and abs(errors.mean()) < 0.06
+    drawn = fitted(name).sample_missing(rows[[2] * 100], 10, random_state=0)[..., 1]
+    assert len(np.unique(drawn[0])) == 100  # equal rows get their own draws
+    mass = special.softmax(log_mass[2])
+    assert stats.kstest(np.log(drawn.ravel()), lambda x: np.interp(x, LOGS[1], mass.cumsum() - mass / 2))[0] < 0.06
 
 
 @pytest.mark.parametrize("name", ["gamma", "paper", "gauss-amp", "bernoulli", "gamma-gamma"])
@@ -100,7 +115,7 @@ def test_imputation_keeps_observed_values_and_ignores_other_rows(name):
 
 def test_imputation_keeps_a_data_frame():
     table = pd.DataFrame(TRAIN, columns=["mass", "length"], index=np.arange(len(TRAIN)) + 5)
-    filled = GammaRBM(8, recipe="generative").fit(table).impute(table[:50].assign(mass=np.nan))
+    filled = GammaRBM(8, recipe="generative", n_iter=50).fit(table).impute(table[:50].assign(mass=np.nan))
     pd.testing.assert_series_equal(filled.length, table.length[:50])
     assert np.corrcoef(filled.mass, table.mass[:50])[0, 1] > 0.7
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,9 @@ def test_a_generative_model_keeps_its_calibration():
 def test_table_models(name):
     rbm = load(SECOND / f"{name}.safetensors")
     np.testing.assert_allclose(rbm.transform(WINE), EXPECTED[f"{name}.codes"], atol=1e-4)
+    if name == "table":  # trained for codes, so it gives its density only when told that it is one
+        assert not hasattr(rbm, "score_samples")
+        rbm.model_ = replace(rbm.model_, config=replace(rbm.model_.config, density=True))
     np.testing.assert_allclose(rbm.score_samples(WINE), EXPECTED[f"{name}.density"], atol=1e-3)
     filled = rbm.impute(WINE.assign(hue=np.nan, ash=np.nan))
     np.testing.assert_allclose(filled, EXPECTED[f"{name}.filled"], rtol=0.02 if name == "table" else 1e-3)

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gammabm.models.scaling import ColumnScaling, Moments
-from gammabm.models.transforms import Affine, Composed, Log
+from gammabm.models.transforms import Affine, Composed, Inverted, Log
+from gammabm.models.whitening import Compress, Exp, Linear, Warp
 
 A, B = np.array([0.3, 2.0, 40.0]), np.array([5.0, 0.1, 1.5])
 TRANSFORMS = {
@@ -16,6 +17,9 @@ TRANSFORMS = {
     "log": ColumnScaling("log", A, B, A),
     "real": ColumnScaling("real", A, B, A),
     "z-scores": Moments(A, B).z_scores("positive"),
+    "warp": Warp(np.array([0.0, 1, 0]), A, B / 5, B, np.array([0.5, 1, 1.4]), B / 9, A / 50, B),
+    "whitening": Composed((Log(), Linear(np.eye(3) + np.outer(B, A) / 99), Compress(B + 1), Exp())),
+    "inverted": Inverted(Composed((Affine(A, B), Compress(A + 30)))),
 }
 
 

@@ -83,7 +83,7 @@ def limits(estimator: BaseEstimator, given: Any) -> np.ndarray | None:
     """`detection_limits` as one number for each column, or None if no column has one."""
     if given is None:
         return None
-    columns = column_names(estimator) or list(range(estimator.n_features_in_))
+    columns: list[Any] = [*(column_names(estimator) or range(estimator.n_features_in_))]
     by_name = hasattr(given, "keys") and (isinstance(given, Mapping) or any(k in columns for k in list(given.keys())))
     if by_name:
         if unknown := [name for name in list(given.keys()) if name not in columns]:

@@ -38,7 +38,7 @@ def estimate(network: Network, shrinkage: float, key: Key, sweeps: int, x: Array
 
 @partial(jit, static_argnames="n_draws")
 def draws(network: Network, shrinkage: float, keys: Array, n_draws: int, x: Array) -> Array:
-    """Draws of each NaN of `x`, as (rows, draws, columns), with one key for each row."""
+    """Draws of each NaN of `x`, as (rows, draws, columns), with one key for all rows or one for each."""
     rbm, _, h, sweep = _chain(network, shrinkage, keys, x)
 
     def draw(h: Array, first: Array) -> tuple[Array, Array]:

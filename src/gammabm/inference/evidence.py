@@ -46,6 +46,11 @@ class Evidence:
         return np.isnan(self.values)
 
     @property
+    def incomplete(self) -> np.ndarray:
+        """Whether each row has an unknown value."""
+        return np.asarray(self.unknown.any(1))
+
+    @property
     def bounds(self) -> np.ndarray:
         return np.broadcast_to(np.inf, self.values.shape) if self.upper is None else self.upper
 

@@ -42,7 +42,7 @@ class Chains:
         guide = laplace.fit(matrix @ matrix.T, np.where(evidence.unknown, np.nan, y), np.where(bounded, y, np.inf))
         rows, shape = np.arange(size) % len(y), (size, n_particles, network.n_columns)
         particles = Particles._make(np.full(shape[:n], value, np.float32) for n, value in ((3, 0), (2, 0), (1, 0.5)))
-        return cls(guide._make(part[rows] for part in guide), keys[rows], particles)
+        return cls(laplace.Guide._make(part[rows] for part in guide), keys[rows], particles)
 
     def advance(self, network: Network, count: int) -> np.ndarray:
         """Warped rows after `count` more steps: (rows, particles, columns). The first call anneals before those."""

@@ -11,7 +11,6 @@ from jax import Array
 from gammabm.errors import InputError
 from gammabm.inference import clamped, imputer, likelihood, noisy, particles, sampling, summaries
 from gammabm.inference.evidence import Evidence
-from gammabm.models import random
 from gammabm.models.compute import jit, map_rows
 from gammabm.models.model import Model
 from gammabm.models.network import Network
@@ -20,7 +19,6 @@ from gammabm.models.random import Key
 _INTERVAL_DRAWS = 200
 _FEW_WEIGHTS = 128
 """With so few weights a chain converges, and does better than an imputer."""
-_THINNING = 4
 
 
 @dataclass(frozen=True)
@@ -58,33 +56,26 @@ class Posterior:
         network, values = self.model.network, self.evidence.values
         if not 1 <= n_draws <= sampling.MAX_VALUES // values.size:
             raise InputError(f"n_draws={n_draws!r} must be at least 1, and make at most {sampling.MAX_VALUES:,} values")
-        rows = self._open
-        keys = particles.position_keys(self.key, len(values))
+        filled, (by_gibbs, by_particles) = np.repeat(values[None], n_draws, 0), self._solvers
+        if by_particles.any():
+            keys = particles.position_keys(self.key, int(by_particles.sum()))
+            draw = partial(summaries.draws, network, n_draws)
+            filled[:, by_particles] = particles.solve(network, self.evidence.take(by_particles), keys, draw).swapaxes(
+                0, 1
+            )
+        if by_gibbs.any():  # each draw of each row ends a chain of its own
+            x, shrinkage = values[by_gibbs].astype(np.float32), imputer.shrinkage(self.model)
+            keys = particles.position_keys(self.key, n_draws * len(x))
 
-        def draw(chains: particles.Chains) -> np.ndarray:
-            n_rounds = -(-n_draws // particles.N_PARTICLES)
-            y = np.concatenate([chains.advance(network, _THINNING * (1 if n else 2)) for n in range(n_rounds)], 1)
-            # Neighbouring particles may share a parent, so a few draws are taken from far apart.
-            return summaries.shown(network, y[:, np.arange(n_draws) * y.shape[1] // n_draws])
+            def chains(numbers: np.ndarray) -> Array:
+                return clamped.draws(network, shrinkage, keys[numbers], 1, x[numbers % len(x)])
 
-        filled = np.repeat(values[None], n_draws, 0)
-        hamiltonian = self._is_hamiltonian
-        if (chosen := rows & hamiltonian).any():
-            filled[:, chosen] = particles.solve(network, self.evidence.take(chosen), keys[chosen], draw).swapaxes(0, 1)
-        if (chosen := rows & ~hamiltonian).any():
-            shrinkage, x = imputer.shrinkage(self.model), values[chosen].astype(np.float32)
-
-            def chain(numbers: np.ndarray) -> Array:
-                return clamped.draws(network, shrinkage, keys[chosen][numbers], 1, x[numbers])
-
-            for index in range(n_draws):
-                keys = particles.position_keys(random.key(*np.asarray(self.key), index), len(values))
-                filled[index, chosen] = map_rows(chain, np.arange(len(x)), 128, threads=True)[:, 0]
+            filled[:, by_gibbs] = map_rows(chains, np.arange(len(keys)), 128, threads=True).reshape(n_draws, *x.shape)
         return self._consistent(filled)
 
     def log_marginal(self) -> np.ndarray:
         """log Z + the log density of each row's exact values, with the others integrated out within their bounds."""
-        rows = self.evidence.unknown.any(1)
+        rows = self.evidence.incomplete
         found = likelihood.unnormalised_log_density(self.model, np.nan_to_num(self.evidence.values, nan=1))
         if rows.any():
             found[rows] = particles.log_marginal(self.model.network, self.evidence.take(rows), self.key)
@@ -98,7 +89,7 @@ class Posterior:
 
     def expectation(self, function: Callable[[Network, Array], Array]) -> np.ndarray:
         """The posterior mean of a compiled function of warped rows, for each row."""
-        network, rows = self.model.network, self.evidence.unknown.any(1)
+        network, rows = self.model.network, self.evidence.incomplete
 
         def mean(chains: particles.Chains) -> np.ndarray:
             y = np.concatenate([chains.advance(network, 2) for _ in range(2)], 1)
@@ -115,42 +106,41 @@ class Posterior:
         return found
 
     @property
-    def _open(self) -> np.ndarray:
-        """The rows with a value to fill in. A zero is a latent value to the model, but a known one to the user."""
-        return self._to_fill.any(1)
-
-    @property
     def _to_fill(self) -> np.ndarray:
+        """The gaps and the values below a limit. A zero is a latent value to the model, but a known one to the user."""
         limits, bounds = self.model.network.limits, self.evidence.bounds
         return self.evidence.unknown & (np.isinf(bounds) | (False if limits is None else np.asarray(limits) > 0))
 
     @property
-    def _is_hamiltonian(self) -> np.ndarray:
-        return np.isfinite(self.evidence.bounds).any(1) | bool(self.model.network.whitening)
+    def _solvers(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that Gibbs sampling fills in, and those that need the Hamiltonian sampler."""
+        rows = np.asarray(self._to_fill.any(1))
+        mixed = rows & (np.isfinite(self.evidence.bounds).any(1) | bool(self.model.network.whitening))
+        return rows & ~mixed, mixed
 
     def _summary(self, levels: tuple[float, ...], sweeps: int | None) -> np.ndarray:
         """The estimate and these quantiles: (1 + levels, rows, columns)."""
         network, values, shrinkage = self.model.network, self.evidence.values, imputer.shrinkage(self.model)
-        filled, rows, hamiltonian = np.repeat(values[None], 1 + len(levels), 0), self._open, self._is_hamiltonian
+        filled, (by_gibbs, by_particles) = np.repeat(values[None], 1 + len(levels), 0), self._solvers
 
         def fill(part: slice, rows: np.ndarray, solve: Callable[[np.ndarray], Any], size: int) -> None:
             if rows.any():
                 filled[part, rows] = map_rows(solve, values[rows].astype(np.float32), size, True).swapaxes(0, 1)
 
-        by_imputer = rows & bool(network.whitening and network.params.imputer) & np.isinf(self.evidence.bounds).all(1)
-        if (chosen := rows & hamiltonian & (~by_imputer | bool(levels))).any():
-            evidence = self.evidence.take(chosen)
-            keys, summarise = particles.content_keys(self.key, evidence), partial(summaries.of_chains, network, levels)
-            filled[:, chosen] = particles.solve(network, evidence, keys, summarise).swapaxes(0, 1)
+        by_imputer = by_particles & bool(network.params.imputer) & np.isinf(self.evidence.bounds).all(1)
+        if (rows := by_particles if levels else by_particles & ~by_imputer).any():
+            evidence = self.evidence.take(rows)
+            keys, summarise = particles.content_keys(self.key, evidence), partial(summaries.summary, network, levels)
+            filled[:, rows] = particles.solve(network, evidence, keys, summarise).swapaxes(0, 1)
         fill(np.s_[:1], by_imputer, partial(imputer.fill, network, shrinkage), 256)
         if sweeps is None:
             n_weights = network.architecture.n_weights(network.n_columns)
             chained = network.params.imputer is None or n_weights <= _FEW_WEIGHTS
             sweeps = min(max(2**20 // n_weights, 100), 2000) if chained else 0
-        fill(np.s_[:1], rows & ~hamiltonian, partial(clamped.estimate, network, shrinkage, self.key, sweeps), 256)
+        fill(np.s_[:1], by_gibbs, partial(clamped.estimate, network, shrinkage, self.key, sweeps), 256)
         if levels:
-            draw = partial(clamped.draws, network, shrinkage, np.tile(self.key, (128, 1)), _INTERVAL_DRAWS)
-            fill(np.s_[1:], rows & ~hamiltonian, lambda x: np.quantile(draw(x), levels, 1).swapaxes(0, 1), 128)
+            draw = partial(clamped.draws, network, shrinkage, self.key, _INTERVAL_DRAWS)
+            fill(np.s_[1:], by_gibbs, lambda x: np.quantile(draw(x), levels, 1).swapaxes(0, 1), 128)
         return self._consistent(filled)
 
     def _consistent(self, filled: np.ndarray) -> np.ndarray:

@@ -4,20 +4,28 @@ import jax
 import numpy as np
 from jax import Array
 
-from gammabm.inference.particles import Chains
+from gammabm.inference.particles import N_PARTICLES, Chains
 from gammabm.models.compute import jit, map_rows
 from gammabm.models.network import Network
 
+_THINNING = 4
 _ZERO_ABOVE = 0.5
 """The estimate is a zero where the probability of a zero is above this."""
 
 
-def of_chains(network: Network, levels: tuple[float, ...], chains: Chains) -> np.ndarray:
+def summary(network: Network, levels: tuple[float, ...], chains: Chains) -> np.ndarray:
     """The estimate and these quantiles, all from the same draws: (rows, 1 + levels, columns)."""
     n_rounds = min(max(128 // network.n_columns, 8), 32)  # narrow tables can afford more
     y = np.concatenate([chains.advance(network, 1 if index else 2) for index in range(n_rounds)], 1)
     quantiles = np.quantile(y, levels, 1).swapaxes(0, 1) if levels else y[:, :0]
     return shown(network, np.concatenate([_estimate(network, y)[:, None], quantiles], 1))
+
+
+def draws(network: Network, n_draws: int, chains: Chains) -> np.ndarray:
+    """(rows, draws, columns). Neighbouring particles may share a parent, so a few draws are taken from far apart."""
+    n_rounds = -(-n_draws // N_PARTICLES)
+    y = np.concatenate([chains.advance(network, _THINNING * (1 if n else 2)) for n in range(n_rounds)], 1)
+    return shown(network, y[:, np.arange(n_draws) * y.shape[1] // n_draws])
 
 
 def shown(network: Network, y: np.ndarray) -> np.ndarray:

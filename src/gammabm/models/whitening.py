@@ -73,9 +73,9 @@ class Whitening:
     """The part of the transform that is fitted before training."""
 
     warp: Warp
-    matrix: Array
+    matrix: Any
     """The inverse square root of the covariance of warped rows, after shrinkage (ZCA)."""
-    shrinkage: Array
+    shrinkage: Any
     """For each column, the share of its variance that training replaces with independent noise."""
 
     def visible(self, mixing: Params, domain: Domain) -> Transform:

@@ -19,7 +19,9 @@ from gammabm.training import health, loop, tables
 from gammabm.training.plan import Plan
 from gammabm.training.rows import Shuffled
 
-_FIRST_CYCLE, _ROUND = 100, 100
+_CYCLES = 16, 8, 4, 2
+"""The planned number of updates is divided by each of these in turn."""
+_ROUND, _FEWEST_ROUNDS, _MOST_ROUNDS = 100, 4, 16
 _PATIENCE = 2
 _HELD_OUT_SHARE, _MOST_HELD_OUT, _LEAST_HELD_OUT = 0.15, 1000, 3
 _LARGEST_GAIN = 10.0
@@ -29,7 +31,10 @@ _LARGEST_GAIN = 10.0
 def train(
     plan: Plan, x: np.ndarray, callbacks: Sequence[loop.Callback], on_validation: Callable[[float], object]
 ) -> Model:
-    """With `n_iter`, one cycle of that many epochs. Otherwise the best cycle is found, and run again on all rows."""
+    """With `n_iter`, one cycle of that many epochs. Otherwise a search on most rows, and a last cycle on all of them.
+
+    The last cycle is the next longer one if the held-out rows were still clearly gaining, and else the best one again.
+    """
     config, evidence = plan.config, Evidence.for_network(x, plan.network)
     completions = tables.Completions(plan.network, evidence, config.random_state)
     order = np.random.default_rng(config.random_state).permutation(len(x))
@@ -39,19 +44,21 @@ def train(
         return _cycle(start, n_steps, lambda model: completions.draw(model.network)[rows], callbacks)
 
     progress = loop.begin(plan)
-    best = progress, plan.n_steps if config.n_iter else _FIRST_CYCLE
+    last = progress, plan.n_steps if config.n_iter else plan.n_steps // _CYCLES[0]
     if not config.n_iter and len(held) >= _LEAST_HELD_OUT:
-        n_steps, failures, best_scores = _FIRST_CYCLE, 0, None
-        while failures < _PATIENCE and progress.model().n_steps + n_steps <= 2 * plan.n_steps:
+        best_scores, failures = None, 0
+        for n_steps in (plan.n_steps // divisor for divisor in _CYCLES):
             start, progress = progress, cycle(progress, n_steps, kept)
             scores = _held_out_scores(progress.model(), evidence.take(held))
             on_validation(float(scores.mean()))
-            if best_scores is None or (scores - best_scores).clip(-_LARGEST_GAIN, _LARGEST_GAIN).mean() > 0:
-                best, best_scores, failures = (start, n_steps), scores, 0
-            else:
-                failures += 1
-            n_steps *= 2
-    model = cycle(*best, order).model()
+            gains = np.ones(1) if best_scores is None else (scores - best_scores).clip(-_LARGEST_GAIN, _LARGEST_GAIN)
+            if gains.mean() > 0:
+                last, best_scores, failures = (start, n_steps), scores, 0
+            elif (failures := failures + 1) == _PATIENCE:
+                break
+        if gains.mean() > gains.std() / len(gains) ** 0.5:
+            last = progress, plan.n_steps
+    model = cycle(*last, order).model()
     health.check_finite(plan, model)
     return model
 
@@ -61,7 +68,7 @@ def _cycle(
 ) -> loop.Progress:
     """`n_steps` more updates, in rounds that each have their own draws and their own point on the cosine."""
     config, (stage,) = progress.plan.config, progress.plan.stages
-    size = max(min(_ROUND, n_steps // 4), n_steps // 16, 1) if n_steps >= _FIRST_CYCLE else n_steps
+    size = -(-n_steps // min(max(n_steps // _ROUND, _FEWEST_ROUNDS), _MOST_ROUNDS))
     for done in range(0, n_steps, size):
         model, count = progress.model(), min(size, n_steps - done)
         decay = 0.5 + 0.5 * math.cos(math.pi * (done + count / 2) / n_steps) if config.decay == "cosine" else 1

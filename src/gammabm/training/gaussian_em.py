@@ -9,7 +9,7 @@ from gammabm.inference.evidence import Evidence
 from gammabm.models.whitening import Whitening
 from gammabm.training import warps
 
-_SHRINKAGES = np.r_[np.geomspace(1e-6, 0.1, 21), np.linspace(0.15, 0.95, 9)]
+_SHRINKAGES = np.r_[np.geomspace(1e-8, 0.1, 29), np.linspace(0.15, 0.95, 9)]
 _FOLDS = 5
 _LEAST_ROWS = 2000
 """A smaller table is completed several times over, which lowers the noise of each iteration."""

@@ -23,6 +23,9 @@ RECIPES: dict[str, dict[str, Any]] = {
 """What each recipe sets wherever the architecture has the option. `Architecture.recipes` adds to it, and options
 that neither sets keep the paper's values."""
 
+_EXACT_VALUES = 40_000
+"""The most hidden states times columns that a table's default model sums over at each update."""
+
 
 def known_options() -> tuple[str, ...]:
     own = (name for variant in ARCHITECTURES for name in variant.names())
@@ -49,8 +52,8 @@ def resolve(
     defaults = RECIPES[recipe] | dict(variant.recipes[recipe])
     if n_columns > MAX_COVARIANCE_COLUMNS or n_rows:
         defaults.pop("imputer", None)
-    if n_rows and defaults.get("density"):
-        defaults |= _for_table(n_rows, n_columns, "whiten" in variant.supports and chosen.get("whiten") is not False)
+    if n_rows and defaults.get("density") and chosen.get("density") is not False:
+        defaults |= _for_table(n_rows, n_columns, variant, chosen)
     if chosen.get("whiten") and not n_rows:
         raise InputError("option 'whiten' is for tables; the audio tasks need a model that keeps frequencies apart")
     values = {name: value for name, value in (defaults | chosen).items() if name in applicable(variant)}
@@ -75,15 +78,22 @@ def in_effect(architecture: Architecture, config: TrainingConfig) -> dict[str, A
     return {name: values[name] for name in applicable(type(architecture)) if name not in unused}
 
 
-def _for_table(n_rows: int, n_columns: int, whiten: bool) -> dict[str, Any]:
-    """What a recipe for densities sets from the size of a table."""
-    if n_rows >= 20_000 and n_columns >= 32:
-        units = min(n_rows // 100, 4 * n_columns, 400)
+def _for_table(n_rows: int, n_columns: int, variant: type[Architecture], chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """What a recipe for densities sets from the size of a table.
+
+    A few units with exact gradients fit most tables better than many with sampled ones. Only a table that is both
+    long and wide gains from many.
+    """
+    many = min(max(n_rows // 20, 8), 400)
+    if "whiten" not in variant.supports or chosen.get("whiten") is False or n_columns > MAX_COVARIANCE_COLUMNS:
+        return {"n_components": many}
+    if n_rows >= 10_000 and n_columns >= 64:
+        units = many
     else:
-        units = min(max(round(math.log2(n_rows)), 2), MAX_EXACT_UNITS)
-    if not whiten or n_columns > MAX_COVARIANCE_COLUMNS:
-        return {"n_components": min(max(n_rows // 20, 8), 400)}
-    return {"whiten": True, "n_components": units, "learning_rate": 0.03, "batch_size": 256}
+        affordable = int(math.log2(_EXACT_VALUES / n_columns))
+        units = min(4 if n_rows < 100 else 8 if n_rows < 600 else MAX_EXACT_UNITS, affordable)
+    exact = options.convert("n_components", chosen.get("n_components", units), int) <= MAX_EXACT_UNITS
+    return {"whiten": True, "n_components": units} | ({"learning_rate": 0.07, "batch_size": 256} if exact else {})
 
 
 def _choose_variant(chosen: Mapping[str, Any], preferred: str) -> type[Architecture]:

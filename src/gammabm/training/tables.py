@@ -71,7 +71,7 @@ class Completions:
     """The E-step of Monte Carlo EM for a whitened model: persistent chains over the unknown values of a table."""
 
     def __init__(self, network: Network, evidence: Evidence, seed: int) -> None:
-        self._values, self._open = evidence.values.astype(np.float32), evidence.unknown.any(1)
+        self._values, self._open = evidence.values.astype(np.float32), evidence.incomplete
         self._evidence = evidence.take(self._open)
         count = int(self._open.sum())
         self._keys = particles.position_keys(random.key(seed), count)
