@@ -108,10 +108,12 @@ def zeros(data: Path) -> None:
         x, gaps, filled, *_ = imputed(data, name)
         shares = [(rows == 0).mean(0) for rows in (x, fitted_with_gaps(data, name).sample(10_000, random_state=0))]
         found = (filled == 0)[np.isnan(gaps) & (x == 0)].mean()
-        return name, *(share.mean() for share in shares), np.abs(shares[0] - shares[1]).mean(), found
+        logs, forest = Logs(x), baselines.impute("Forest", gaps)[0]
+        errors = [rms((logs.forward(rows) - logs.forward(x))[np.isnan(gaps)]) for rows in (forest, filled)]
+        return name, *(share.mean() for share in shares), np.abs(shares[0] - shares[1]).mean(), found, *errors
 
     header = ["Share of zeros", "Data", "Samples", "Mean difference in a column", "Hidden zeros estimated as 0"]
-    table(header, map(row, ("concrete", "spambase")))
+    table([*header, "Forest's error on all hidden cells", "RBM's"], map(row, ("concrete", "spambase")))
 
 
 def censoring(data: Path) -> None:

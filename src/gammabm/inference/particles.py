@@ -1,7 +1,7 @@
 """Runs the Hamiltonian sampler over the rows of a table, in blocks of one shape."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -73,12 +73,18 @@ def solve(network: Network, evidence: Evidence, keys: np.ndarray, result: Callab
     return np.concatenate(list(in_threads(run, blocks(network, len(keys), N_PARTICLES))))
 
 
-def log_marginal(network: Network, evidence: Evidence, key: Key) -> np.ndarray:
-    """log Z + the log density of each row's exact values, times the probability that the others are in bounds."""
+def log_marginal(network: Network, evidence: Evidence, key: Key, n_runs: int | None = None) -> np.ndarray:
+    """log Z + the log density of each row's exact values, times the probability that the others are in bounds.
+
+    It averages `n_runs` of annealing. By default a narrow table gets more, since each costs less.
+    """
+    count = n_runs or min(max(32 // network.n_columns, 1), 12)
 
     def weight(chains: Chains) -> np.ndarray:
-        chains.advance(network, 0)
-        return np.asarray(chains.particles.log_weight, float)[:, 0]
+        runs = [replace(chains, keys=chains.keys + np.uint32(index)) for index in range(count)]
+        for run in runs:
+            run.advance(network, 0)
+        return np.logaddexp.reduce([np.asarray(run.particles.log_weight, float)[:, 0] for run in runs]) - np.log(count)
 
     slopes = map_rows(partial(_log_slopes, network), np.nan_to_num(evidence.values, nan=1).astype(float))
     return solve(network, evidence, content_keys(key, evidence), weight) + np.where(evidence.unknown, 0, slopes).sum(1)

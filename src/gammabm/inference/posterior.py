@@ -73,12 +73,12 @@ class Posterior:
             filled[:, by_gibbs] = map_rows(chains, np.arange(len(keys)), 128, threads=True).reshape(n_draws, *x.shape)
         return self._consistent(filled)
 
-    def log_marginal(self) -> np.ndarray:
+    def log_marginal(self, n_runs: int | None = None) -> np.ndarray:
         """log Z + the log density of each row's exact values, with the others integrated out within their bounds."""
         rows = self.evidence.incomplete
         found = likelihood.unnormalised_log_density(self.model, np.nan_to_num(self.evidence.values, nan=1))
         if rows.any():
-            found[rows] = particles.log_marginal(self.model.network, self.evidence.take(rows), self.key)
+            found[rows] = particles.log_marginal(self.model.network, self.evidence.take(rows), self.key, n_runs)
         return found
 
     def codes(self) -> np.ndarray:

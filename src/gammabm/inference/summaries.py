@@ -9,7 +9,7 @@ from gammabm.models.compute import jit, map_rows
 from gammabm.models.network import Network
 
 _THINNING = 4
-_ZERO_ABOVE = 0.5
+_ZERO_ABOVE = 0.85
 """The estimate is a zero where the probability of a zero is above this."""
 
 
@@ -35,14 +35,13 @@ def shown(network: Network, y: np.ndarray) -> np.ndarray:
 
 
 def _estimate(network: Network, y: np.ndarray) -> np.ndarray:
-    """The warped mean of the links. Where zeros occur it is that of the positive draws, unless a zero is likely."""
+    """The warped mean of the links. A latent value below 0 counts as the zero that it stands for."""
     if not network.whitening:
         return y.mean(1)
     warp = jax.device_get(network.whitening.warp)
     links = warp.to_link(y)
-    counted = (links > 0) | (warp.linear == 0) | (network.architecture.domain == "real")
-    share = counted.mean(1)
-    return warp.from_link(np.where(share < 1 - _ZERO_ABOVE, -1, (links * counted).mean(1) / np.maximum(share, 1e-9)))
+    zero = (links <= 0) & (warp.linear > 0) & (network.architecture.domain != "real")
+    return warp.from_link(np.where(zero.mean(1) > _ZERO_ABOVE, -1, np.where(zero, 0, links).mean(1)))
 
 
 @jit

@@ -77,6 +77,8 @@ class Whitening:
     """The inverse square root of the covariance of warped rows, after shrinkage (ZCA)."""
     shrinkage: Any
     """For each column, the share of its variance that training replaces with independent noise."""
+    noise: Any
+    """A square root of the covariance of all the noise that training adds to warped rows."""
 
     def visible(self, mixing: Params, domain: Domain) -> Transform:
         """From warped rows to the values of the visible units, given the learned part of the transform."""

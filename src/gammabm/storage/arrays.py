@@ -22,7 +22,7 @@ _SCALING = ("scaling.offset", "scaling.scale", "scaling.floor")
 _MOMENTS = ("scaling.mean", "scaling.variance")
 _GAUSSIAN = ("correlation.centre", "correlation.covariance")
 _WARP = tuple(f"warp.{field.name}" for field in fields(Warp))
-_WHITENING = (*_WARP, "whitening.matrix", "whitening.shrinkage")
+_WHITENING = (*_WARP, "whitening.matrix", "whitening.shrinkage", "whitening.noise")
 _LIMITS = "detection_limits"
 
 
@@ -65,7 +65,8 @@ def from_tensors(architecture: Architecture, config: TrainingConfig, tensors: Te
     if config.imputer:
         shapes |= zip(_GAUSSIAN, [(n_columns,), (n_columns, n_columns)], strict=True)
     if config.whiten:
-        shapes |= dict.fromkeys(_WHITENING, (n_columns,)) | {"whitening.matrix": (n_columns, n_columns)}
+        shapes |= dict.fromkeys(_WHITENING, (n_columns,))
+        shapes |= dict.fromkeys(("whitening.matrix", "whitening.noise"), (n_columns, n_columns))
     if _LIMITS in tensors:
         shapes[_LIMITS] = (n_columns,)
     for name in sorted(shapes.keys() | tensors.keys()):

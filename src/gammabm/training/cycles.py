@@ -85,4 +85,4 @@ def _cycle(
 
 def _held_out_scores(model: Model, evidence: Evidence) -> np.ndarray:
     log_z = likelihood.exact_log_z(model) if likelihood.can_enumerate(model) else likelihood.ais_log_z(model, 64, 400)
-    return Posterior(model, evidence, random.key(model.config.random_state)).log_marginal() - log_z.value
+    return Posterior(model, evidence, random.key(model.config.random_state)).log_marginal(n_runs=1) - log_z.value

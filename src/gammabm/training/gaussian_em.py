@@ -11,6 +11,7 @@ from gammabm.training import warps
 
 _SHRINKAGES = np.r_[np.geomspace(1e-8, 0.1, 29), np.linspace(0.15, 0.95, 9)]
 _FOLDS = 5
+_MOST_INFLATION = 0.25
 _LEAST_ROWS = 2000
 """A smaller table is completed several times over, which lowers the noise of each iteration."""
 
@@ -52,12 +53,18 @@ def fit(evidence: Evidence, signed: bool, seed: int) -> GaussianFit:
         if iteration in (n_iterations // 2 - 1, 3 * n_iterations // 4 - 1) and n_columns <= 256:
             shaped = warps.fit_shapes(warp, links[:n_rows], shrinkage, constant | (warp.linear > 0) & (not signed))
             warp = warps.standardised(shaped, links, constant)
-    y = warp.from_link(links) * ~constant
-    values, vectors = np.linalg.eigh((1 - shrinkage) * y.T @ y / len(y) + np.diag(np.where(constant, 1, shrinkage)))
-    whitening = Whitening(warp, vectors / np.sqrt(values) @ vectors.T, np.where(constant, 1, shrinkage))
-    return GaussianFit(
-        whitening, np.where(evidence.unknown, warp.unlink(links[order[:n_rows].argsort()]), evidence.values)
-    )
+    completed = np.where(evidence.unknown, warp.unlink(links[order[:n_rows].argsort()]), evidence.values)
+    y, shrinkages = warp.from_link(links) * ~constant, np.where(constant, 1, shrinkage)
+    covariance = (1 - shrinkage) * y.T @ y / len(y) + np.diag(shrinkages)
+    # With estimated coefficients, new rows have residuals about (n + d) / (n - d) times the variance of fitted ones.
+    inflation = min(2 * n_columns / n_rows, _MOST_INFLATION)
+    noise = _power(np.diag(shrinkages) + inflation * covariance, 0.5)
+    return GaussianFit(Whitening(warp, _power(covariance, -0.5), shrinkages, noise), completed)
+
+
+def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * values**exponent @ vectors.T
 
 
 def _cross_validate(y: np.ndarray, folds: list[np.ndarray], constant: np.ndarray) -> tuple[float, list[np.ndarray]]:

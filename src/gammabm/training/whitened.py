@@ -23,13 +23,13 @@ class Whitened(Contrastive):
     """Z does not depend on the transform, so only the RBM's gradient needs a sum over states or negative samples.
 
     Rows get the noise that shrinks their covariance as cross-validation chose, which keeps the learned transform
-    from undoing that shrinkage.
+    from undoing that shrinkage. A table with few rows for each column gets more, in the shape of its covariance.
     """
 
     def gradient(self, network: Network, carry: Any, x: Array, key: Key) -> Gradient:
         assert network.whitening
         shrinkage, noise = network.whitening.shrinkage, random.normal(random.fold_in(key, 0), x.shape)
-        y = jnp.sqrt(1 - shrinkage) * network.warp.forward(x) + jnp.sqrt(shrinkage) * noise
+        y = jnp.sqrt(1 - shrinkage) * network.warp.forward(x) + noise @ network.whitening.noise
         negative = None
         if network.architecture.n_components > MAX_EXACT_UNITS:
             rbm = network.rbm()
