@@ -159,7 +159,8 @@ def everything(data: Path) -> None:
             ((f"`{n}`", timed(c, 0), timed(c, 1)) for n, c in zip(names, lines, strict=True)),
         )
     x = frames(data, 10_000, 129)
-    rbm, gaps = GammaRBM(400, recipe="generative", n_iter=2).fit(x), np.where(np.arange(129) < 64, x, np.nan)
+    rbm = GammaRBM(400, recipe="generative", whiten=False, imputer=True, n_iter=2).fit(x)
+    gaps = np.where(np.arange(129) < 64, x, np.nan)
     codes = rbm.transform(x)
     methods = {
         "transform": lambda n: rbm.transform(x[:n]),
