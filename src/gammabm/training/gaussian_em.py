@@ -12,6 +12,8 @@ from gammabm.training import warps
 _SHRINKAGES = np.r_[np.geomspace(1e-8, 0.1, 29), np.linspace(0.15, 0.95, 9)]
 _FOLDS = 5
 _MOST_INFLATION = 0.25
+_NEGLIGIBLE = 0.01
+"""Noise blurs fine detail, so it is left out where it would gain less than this many nats, or this share."""
 _LEAST_ROWS = 2000
 """A smaller table is completed several times over, which lowers the noise of each iteration."""
 
@@ -57,7 +59,7 @@ def fit(evidence: Evidence, signed: bool, seed: int) -> GaussianFit:
     y, shrinkages = warp.from_link(links) * ~constant, np.where(constant, 1, shrinkage)
     covariance = (1 - shrinkage) * y.T @ y / len(y) + np.diag(shrinkages)
     # With estimated coefficients, new rows have residuals about (n + d) / (n - d) times the variance of fitted ones.
-    inflation = min(2 * n_columns / n_rows, _MOST_INFLATION)
+    inflation = np.clip(2 * n_columns / n_rows - _NEGLIGIBLE, 0, _MOST_INFLATION)
     noise = _power(np.diag(shrinkages) + inflation * covariance, 0.5)
     return GaussianFit(Whitening(warp, _power(covariance, -0.5), shrinkages, noise), completed)
 
@@ -68,7 +70,7 @@ def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
 
 
 def _cross_validate(y: np.ndarray, folds: list[np.ndarray], constant: np.ndarray) -> tuple[float, list[np.ndarray]]:
-    """The shrinkage with the best held-out likelihood, and for each fold the precision of the other folds."""
+    """The least shrinkage with about the best held-out likelihood, and for each fold the precision of the other folds."""
     varying = y[:, ~constant]
     total, losses, spectra = varying.T @ varying, np.zeros(len(_SHRINKAGES)), []
     for rows in folds:
@@ -77,7 +79,7 @@ def _cross_validate(y: np.ndarray, folds: list[np.ndarray], constant: np.ndarray
         shrunk = np.outer(1 - _SHRINKAGES, values.clip(0)) + _SHRINKAGES[:, None]
         losses += (len(rows) * np.log(shrunk) + (vectors * (held @ vectors)).sum(0) / shrunk).sum(1)
         spectra.append((shrunk, vectors))
-    best, precisions = int(losses.argmin()), []
+    best, precisions = int(np.argmax(losses <= losses.min() + 2 * _NEGLIGIBLE * len(y))), []
     for shrunk, vectors in spectra:
         precisions.append(np.eye(len(constant)))
         precisions[-1][np.ix_(~constant, ~constant)] = vectors / shrunk[best] @ vectors.T
