@@ -13,7 +13,7 @@ _SHRINKAGES = np.r_[np.geomspace(1e-8, 0.1, 29), np.linspace(0.15, 0.95, 9)]
 _FOLDS = 5
 _MOST_INFLATION = 0.25
 _NEGLIGIBLE = 0.01
-"""Noise blurs fine detail, so it is left out where it would gain less than this many nats, or this share."""
+"""Noise blurs fine detail, so an inflation of the variance by less than this share is left out."""
 _LEAST_ROWS = 2000
 """A smaller table is completed several times over, which lowers the noise of each iteration."""
 
@@ -43,6 +43,7 @@ def fit(evidence: Evidence, signed: bool, seed: int) -> GaussianFit:
     links = warp.link(np.where(unknown, 1, evidence.values[order]).astype(float))
     precisions = [np.eye(n_columns)] * len(folds)
     links[unknown] = np.minimum(warp.centre, bounds)[unknown]
+    most_shrinkage = (18 * n_columns / n_rows) ** 3  # in a long table, more would only serve a few wild rows
     n_iterations = (40 if n_columns <= 256 else 10) if incomplete else 2
     for iteration in range(n_iterations):
         if incomplete:
@@ -51,7 +52,7 @@ def fit(evidence: Evidence, signed: bool, seed: int) -> GaussianFit:
                 y[rows] = _gibbs(rng, precision, y[rows], unknown[rows], ceiling[rows])
             links[unknown] = warp.to_link(y)[unknown]
         warp = warps.standardised(warp, links, constant)
-        shrinkage, precisions = _cross_validate(warp.from_link(links), folds, constant)
+        shrinkage, precisions = _cross_validate(warp.from_link(links), folds, constant, most_shrinkage)
         if iteration in (n_iterations // 2 - 1, 3 * n_iterations // 4 - 1) and n_columns <= 256:
             shaped = warps.fit_shapes(warp, links[:n_rows], shrinkage, constant | (warp.linear > 0) & (not signed))
             warp = warps.standardised(shaped, links, constant)
@@ -69,8 +70,10 @@ def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
     return vectors * values**exponent @ vectors.T
 
 
-def _cross_validate(y: np.ndarray, folds: list[np.ndarray], constant: np.ndarray) -> tuple[float, list[np.ndarray]]:
-    """The least shrinkage with about the best held-out likelihood, and for each fold the precision of the other folds."""
+def _cross_validate(
+    y: np.ndarray, folds: list[np.ndarray], constant: np.ndarray, most: float
+) -> tuple[float, list[np.ndarray]]:
+    """The shrinkage up to `most` with the best held-out likelihood, and for each fold the precision of the other folds."""
     varying = y[:, ~constant]
     total, losses, spectra = varying.T @ varying, np.zeros(len(_SHRINKAGES)), []
     for rows in folds:
@@ -79,7 +82,8 @@ def _cross_validate(y: np.ndarray, folds: list[np.ndarray], constant: np.ndarray
         shrunk = np.outer(1 - _SHRINKAGES, values.clip(0)) + _SHRINKAGES[:, None]
         losses += (len(rows) * np.log(shrunk) + (vectors * (held @ vectors)).sum(0) / shrunk).sum(1)
         spectra.append((shrunk, vectors))
-    best, precisions = int(np.argmax(losses <= losses.min() + 2 * _NEGLIGIBLE * len(y))), []
+    losses[1:][most < _SHRINKAGES[1:]] = np.inf
+    best, precisions = int(losses.argmin()), []
     for shrunk, vectors in spectra:
         precisions.append(np.eye(len(constant)))
         precisions[-1][np.ix_(~constant, ~constant)] = vectors / shrunk[best] @ vectors.T

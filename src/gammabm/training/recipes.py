@@ -93,7 +93,8 @@ def _for_table(n_rows: int, n_columns: int, variant: type[Architecture], chosen:
         affordable = int(math.log2(_EXACT_VALUES / n_columns))
         units = min(4 if n_rows < 100 else 8 if n_rows < 600 else MAX_EXACT_UNITS, affordable)
     exact = options.convert("n_components", chosen.get("n_components", units), int) <= MAX_EXACT_UNITS
-    return {"whiten": True, "n_components": units} | ({"learning_rate": 0.07, "batch_size": 256} if exact else {})
+    faster = {"learning_rate": 0.1 if n_rows >= 1000 else 0.05, "batch_size": 256}
+    return {"whiten": True, "n_components": units} | (faster if exact else {})
 
 
 def _choose_variant(chosen: Mapping[str, Any], preferred: str) -> type[Architecture]:
