@@ -123,7 +123,7 @@ def test_the_detector_flags_its_share_and_names_the_odd_cell():
     detector = RBMOutlierDetector(3, n_iter=30, contamination=0.1).fit(train)
     for rows in TEST, TEST.mask(observe(TEST).isna()):
         assert 0.02 < (detector.predict(rows) == -1).mean() < 0.15
-    assert (detector.predict(train[::300]) == -1).all()
+    assert (detector.predict(train[::300]) == -1).all() and detector.rbm_.sample(20_000).zinc.max() < 1e8
     positive = TEST[TEST.slag > 0][:20]
     np.testing.assert_allclose(  # the third link is asinh(x / unit)
         detector.score_samples(positive) - detector.rbm_.score_samples(positive),
@@ -141,7 +141,7 @@ def test_the_detector_flags_its_share_and_names_the_odd_cell():
 def test_constant_identical_and_too_many_columns():
     table = np.exp(np.random.default_rng(0).normal(size=(8, 1)) + np.random.default_rng(1).normal(0, 0.2, (8, 13)))
     table[:, 0], table[:, 1], table[:, 2] = 7, 0, table[:, 3]
-    rbm = GammaRBM(8, recipe="generative").fit(table)
+    rbm = GammaRBM(8, recipe="generative", n_iter=5000).fit(table)
     drawn = rbm.sample(500, random_state=0)
     assert np.isfinite(rbm.score_samples(table)).all() and np.allclose(drawn[:, :2], [7, 0], rtol=0.01)
     assert np.corrcoef(np.log(drawn[:, 2:4]).T)[0, 1] > 0.8

@@ -39,7 +39,7 @@ def _estimate(network: Network, y: np.ndarray) -> np.ndarray:
     if not network.whitening:
         return y.mean(1)
     warp = jax.device_get(network.whitening.warp)
-    links = warp.to_link(y)
+    links = warp.to_link(y).clip(warp.lowest, warp.highest)
     zero = (links <= 0) & (warp.linear > 0) & (network.architecture.domain != "real")
     return warp.from_link(np.where(zero.mean(1) > _ZERO_ABOVE, -1, np.where(zero, 0, links).mean(1)))
 

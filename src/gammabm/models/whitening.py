@@ -37,6 +37,9 @@ class Warp(Transform):
     skew: Any
     mean: Any
     std: Any
+    lowest: Any = -_LARGEST_LINK
+    highest: Any = _LARGEST_LINK
+    """Links are kept between these on the way back. Heavy tails would otherwise give a rare draw an absurd size."""
 
     def link(self, x: Any) -> Any:
         xp = x.__array_namespace__()
@@ -45,7 +48,7 @@ class Warp(Transform):
 
     def unlink(self, link: Any) -> Any:
         xp = link.__array_namespace__()
-        link = xp.clip(link, -_LARGEST_LINK, _LARGEST_LINK)
+        link = xp.clip(xp.clip(link, self.lowest, self.highest), -_LARGEST_LINK, _LARGEST_LINK)
         signed, positive = self.unit * xp.sinh(link), xp.maximum(self.unit * xp.exp(link), TINY)
         return xp.clip(xp.where(self.linear > 0, signed, positive), -HUGE, HUGE)
 

@@ -62,7 +62,7 @@ def fit(evidence: Evidence, signed: bool, seed: int) -> GaussianFit:
     # With estimated coefficients, new rows have residuals about (n + d) / (n - d) times the variance of fitted ones.
     inflation = np.clip(2 * n_columns / n_rows - _NEGLIGIBLE, 0, _MOST_INFLATION)
     noise = _power(np.diag(shrinkages) + inflation * covariance, 0.5)
-    return GaussianFit(Whitening(warp, _power(covariance, -0.5), shrinkages, noise), completed)
+    return GaussianFit(Whitening(warps.bounded(warp, links), _power(covariance, -0.5), shrinkages, noise), completed)
 
 
 def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:

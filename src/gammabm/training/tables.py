@@ -92,5 +92,5 @@ class Completions:
 
         y, completed = np.concatenate(list(in_threads(advance, self._blocks))), self._values[:, None].repeat(_DRAWS, 1)
         drawn = map_rows(lambda block: summaries.unwarped(network, block), y.reshape(-1, y.shape[-1]))
-        completed[self._open] = drawn.reshape(y.shape)
+        completed[self._open] = np.where(self._evidence.unknown[:, None], drawn.reshape(y.shape), completed[self._open])
         return completed

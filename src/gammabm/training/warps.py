@@ -57,6 +57,12 @@ def standardised(warp: Warp, links: np.ndarray, constant: np.ndarray) -> Warp:
     return replace(warp, mean=np.where(constant, 0, mean), std=np.where(constant, 1, std))
 
 
+def bounded(warp: Warp, links: np.ndarray) -> Warp:
+    """The same warp, with results that stay within half the range of these rows, and two widths, of that range."""
+    margin = np.ptp(links, axis=0) / 2 + 2 * warp.width
+    return replace(warp, lowest=links.min(0) - margin, highest=links.max(0) + margin)
+
+
 def _link(x: np.ndarray, upper: np.ndarray, signed: bool) -> tuple[float, float, float, float]:
     """One column's `linear`, `unit`, `centre` and `width`. The width of a constant column is 0."""
     exact, bounds = x[~np.isnan(x)].astype(float), upper[np.isfinite(upper)]
