@@ -87,9 +87,11 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def transform(self, X: Any) -> np.ndarray:
         """The code of each row: for an RBM, the mean of the hidden units given what is known."""
         x = self._rows(X)
-        if (evidence := Evidence.for_network(x, self.model_.network)).unknown.any():
-            return self._posterior(evidence).codes().astype(x.dtype, copy=False)
-        return self.model_.encode(x.astype(np.float32, copy=False)).astype(x.dtype, copy=False)
+        evidence = Evidence.for_network(x, self.model_.network)
+        codes = self.model_.encode(x.astype(np.float32, copy=False))
+        if (rows := evidence.incomplete).any():
+            codes[rows] = self._posterior(evidence.take(rows)).codes()
+        return codes.astype(x.dtype, copy=False)
 
     @property
     def n_iter_(self) -> int:

@@ -24,7 +24,9 @@ _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.25, 5000
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class RBMOutlierDetector(RBMWrapper):
-    """Flags rows whose logarithms have a low density, in a table of numbers that are not negative.
+    """Flags rows whose logarithms have a low density.
+
+    A column that is negative anywhere in training has no logarithm, so its own values take that place.
 
     Parameters
     ----------
@@ -33,7 +35,8 @@ class RBMOutlierDetector(RBMWrapper):
 
     Attributes
     ----------
-    rbm_ : the fitted `GammaRBM`.
+    rbm_ : the fitted `GammaRBM`. It sees exp(asinh(x / signed_scale_)) for a signed column.
+    signed_scale_ : for each column, its largest magnitude if it is signed, and otherwise 0.
     offset_ : the score below which a row is an outlier.
 
     Examples
@@ -55,6 +58,10 @@ class RBMOutlierDetector(RBMWrapper):
                 raise InputError("1 sample is too few: the threshold is set on rows that the model did not fit")
             if x.shape[1] > MAX_COVARIANCE_COLUMNS:
                 raise InputError(f"{x.shape[1]:,} columns are more than the limit of {MAX_COVARIANCE_COLUMNS:,}")
+            self.signed_scale_ = np.nanmax(np.abs(x), 0) * (x < 0).any(0)
+            if (limits := tables.limits(self, self.detection_limits)) is not None:
+                tables.refuse(self, limits * self.signed_scale_ > 0, "is below 0, so it cannot have a detection limit")
+            x = self._positive(x)
             order = np.random.default_rng(tables.seed(self.random_state)).permutation(len(x))
             held, kept = np.split(x[order], [min(max(int(_HELD_OUT_SHARE * len(x)), 1), _MOST_HELD_OUT)])
             tables.refuse(self, np.isnan(kept).all(0), "has too few values to learn from; drop it")
@@ -88,13 +95,22 @@ class RBMOutlierDetector(RBMWrapper):
         gains = np.column_stack([self._scores(rows) for rows in hidden]) - self._scores(x)[:, None]
         return tables.like(X, np.where(np.isnan(x), 0, gains))
 
+    def _rows(self, table: Any) -> np.ndarray:
+        return self._positive(super()._rows(table))
+
+    def _positive(self, x: np.ndarray) -> np.ndarray:
+        signed, x = self.signed_scale_ > 0, x.astype(float)
+        tables.refuse(self, (x < 0).any(0) & ~signed, "is below 0, which it never was in training")
+        x[:, signed] = np.exp(np.asinh(x[:, signed] / self.signed_scale_[signed])).clip(tables.SMALLEST, tables.LARGEST)
+        return x
+
     def _scores(self, x: np.ndarray) -> np.ndarray:
         posterior = self.rbm_._posterior(Evidence.for_network(x, self.rbm_.model_.network))
         return posterior.expectation(_link_log_density).astype(float) - self.rbm_.log_partition().value
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.estimator_type = "outlier_detector"
+        tags.estimator_type, tags.input_tags.positive_only = "outlier_detector", False
         return tags
 
 

@@ -73,7 +73,7 @@ def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
 def _cross_validate(
     y: np.ndarray, folds: list[np.ndarray], constant: np.ndarray, most: float
 ) -> tuple[float, list[np.ndarray]]:
-    """The shrinkage up to `most` with the best held-out likelihood, and for each fold the precision of the other folds."""
+    """The shrinkage up to `most` with the best held-out likelihood, and the precision without each fold."""
     varying = y[:, ~constant]
     total, losses, spectra = varying.T @ varying, np.zeros(len(_SHRINKAGES)), []
     for rows in folds:
