@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint browser-test torch-test
+.PHONY: demo test lint browser-test torch-test slow-test
 
 demo: .venv/base
 	$(BIN)/gammabm demo -o gammabm-demo --force
 
 test: .venv/dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+slow-test: .venv/dev
+	$(BIN)/pytest -q -m slow
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import jax
 import numpy as np
@@ -53,9 +54,10 @@ def quick_compilation():
     [
         *(cls(3, n_iter=2) for cls in (GammaRBM, GammaGammaRBM, GaussianRBM, BernoulliRBM, Autoencoder)),
         *(cls(n_iter=3) for cls in (GammaBoltzmannMachine, BoltzmannMachine)),
-        GammaRBM(3, recipe="generative", n_iter=2),
-        RBMImputer(3, n_iter=2),
-        RBMOutlierDetector(3, n_iter=2),
+        *(
+            pytest.param(cls(3, n_iter=2), marks=pytest.mark.slow)
+            for cls in (partial(GammaRBM, recipe="generative"), RBMImputer, RBMOutlierDetector)
+        ),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
@@ -151,7 +153,7 @@ def test_partial_fit_learns_and_goes_on_after_pickling():
 
 
 def test_grid_search_prefers_the_trained_density():
-    search = GridSearchCV(GammaRBM(8, recipe="generative"), {"n_iter": [1, 500]}, cv=2)
+    search = GridSearchCV(GammaRBM(8, recipe="generative"), {"n_iter": [1, 100]}, cv=2)
     assert search.fit(WINE.sample(frac=1, random_state=0)).best_params_ == {"n_iter": 500}
 
 

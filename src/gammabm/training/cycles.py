@@ -17,6 +17,7 @@ from gammabm.models import random
 from gammabm.models.model import Model
 from gammabm.training import health, loop, tables
 from gammabm.training.plan import Plan
+from gammabm.training.recipes import ROWS_FOR_A_UNIT
 from gammabm.training.rows import Shuffled
 
 _CYCLES = 16, 8, 4, 2
@@ -31,7 +32,7 @@ _LARGEST_GAIN = 10.0
 def train(
     plan: Plan, x: np.ndarray, callbacks: Sequence[loop.Callback], on_validation: Callable[[float], object]
 ) -> Model:
-    """With `n_iter`, one cycle of that many epochs. Otherwise a search on most rows, and a last cycle on all of them.
+    """With `n_iter` or very many rows, one cycle. Otherwise a search on most rows, and a last cycle on all of them.
 
     The last cycle is the next longer one if the held-out rows were still clearly gaining, and else the best one again.
     """
@@ -44,8 +45,14 @@ def train(
         return _cycle(start, n_steps, lambda model: completions.draw(model.network)[rows], callbacks)
 
     progress = loop.begin(plan)
-    last = progress, plan.n_steps if config.n_iter else plan.n_steps // _CYCLES[0]
-    if not config.n_iter and len(held) >= _LEAST_HELD_OUT:
+    # Without an exact log Z a comparison is slow and noisy, and a table this long has little to gain from one.
+    plenty = (
+        not likelihood.can_enumerate(progress.model())
+        and len(x) >= ROWS_FOR_A_UNIT * plan.network.architecture.n_components
+    )
+    fixed = config.n_iter is not None or plenty
+    last = progress, plan.n_steps if fixed else max(plan.n_steps // _CYCLES[0], 1)
+    if not fixed and len(held) >= _LEAST_HELD_OUT:
         best_scores, failures = None, 0
         for n_steps in (plan.n_steps // divisor for divisor in _CYCLES):
             start, progress = progress, cycle(progress, n_steps, kept)
@@ -84,5 +91,5 @@ def _cycle(
 
 
 def _held_out_scores(model: Model, evidence: Evidence) -> np.ndarray:
-    log_z = likelihood.exact_log_z(model) if likelihood.can_enumerate(model) else likelihood.ais_log_z(model, 64, 400)
+    log_z = likelihood.exact_log_z(model) if likelihood.can_enumerate(model) else likelihood.ais_log_z(model, 64)
     return Posterior(model, evidence, random.key(model.config.random_state)).log_marginal(n_runs=1) - log_z.value

@@ -23,6 +23,8 @@ RECIPES: dict[str, dict[str, Any]] = {
 """What each recipe sets wherever the architecture has the option. `Architecture.recipes` adds to it, and options
 that neither sets keep the paper's values."""
 
+ROWS_FOR_A_UNIT = 100
+"""With this many rows for each hidden unit, a whitened model is trained to the end without validation."""
 _EXACT_VALUES = 40_000
 """The most hidden states times columns that a table's default model sums over at each update."""
 
@@ -84,11 +86,10 @@ def _for_table(n_rows: int, n_columns: int, variant: type[Architecture], chosen:
     A few units with exact gradients fit most tables better than many with sampled ones. Only a table that is both
     long and wide gains from many.
     """
-    many = min(max(n_rows // 20, 8), 400)
     if "whiten" not in variant.supports or chosen.get("whiten") is False or n_columns > MAX_COVARIANCE_COLUMNS:
-        return {"n_components": many}
+        return {"n_components": min(max(n_rows // 20, 8), 400)}
     if n_rows >= 10_000 and n_columns >= 64:
-        units = many
+        units = min(n_rows // ROWS_FOR_A_UNIT, 400)
     else:
         affordable = int(math.log2(_EXACT_VALUES / n_columns))
         units = min(4 if n_rows < 100 else 8 if n_rows < 600 else MAX_EXACT_UNITS, affordable)
