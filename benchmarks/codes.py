@@ -1,4 +1,4 @@
-"""Wideband PESQ of binary and compact codes on arctic, beside plain controls. Needs the pesq extra."""
+"""Wideband PESQ of binary and short real codes on arctic, beside plain controls. Needs the pesq extra."""
 
 import tempfile
 from collections.abc import Callable

@@ -1,6 +1,7 @@
 """Wideband PESQ of the default recipe and of the packaged model. Needs the pesq and world extras."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from benchmarks.common import main, paths, pesq, pesq_of, table
 from gammabm import AudioModel
 from gammabm.audio import files
-from gammabm.audio.evaluation import plots
+from gammabm.audio.dsp import phase
+from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.evaluation import trials as evaluation
 from gammabm.audio.evaluation.metrics import Scores
 from gammabm.audio.evaluation.trials import Trial
@@ -38,26 +40,37 @@ def level(data: Path) -> None:
     table([f"{decibels:+} dB" for decibels in levels], [[pesq(trials(decibels)) for decibels in levels]])
 
 
-def packaged(data: Path) -> None:
-    model = AudioModel.packaged()
-    ways = [model.reconstruct, lambda x, rate: model.decode(model.encode(x, rate, phase=False))[None], world]
+def mel_control(samples: np.ndarray, rate: int) -> np.ndarray:
+    """128 mel bands and their pseudo-inverse in place of the model, with the same window and phase recovery."""
+    front_end = FrontEnd(n_fft=768, hop_length=128, n_mels=128)
+    bands = np.abs(front_end.stft.forward(samples)) @ front_end.filters()
+    magnitudes = (bands @ np.linalg.pinv(front_end.filters())).clip(0)
+    return front_end.stft.inverse(phase.recover(magnitudes, front_end.stft), samples.shape[1])
 
+
+def _scores(data: Path, ways: dict[str, Callable[[np.ndarray, int], np.ndarray]]) -> None:
     def row(name: str, folder: Path) -> tuple[object, ...]:
         read = {str(path): files.read(path) for path in paths(folder)}
-        return name, *(pesq(Trial(n, x, way(x, rate), rate, Scores()) for n, (x, rate) in read.items()) for way in ways)
+        trials = ((Trial(n, x, way(x, rate), rate, Scores()) for n, (x, rate) in read.items()) for way in ways.values())
+        return name, *map(pesq, trials)
 
-    folders = {name: data / name for name in ("librispeech/test", "arctic/test")} | {"bundled sample": DATA / "sample"}
-    table(["Speech", "Original phase", "`--no-phase`", "WORLD"], (row(*item) for item in folders.items()))
+    folders = {"bundled sample": DATA / "sample"} | {name: data / name for name in ("arctic/test", "librispeech/test")}
+    table(["Speech", *ways], (row(*item) for item in folders.items()))
 
 
-def picture(data: Path) -> None:
-    """The README's."""
-    model, samples = AudioModel.packaged(), files.read(DATA / "sample/ru_0003.flac")[0][:, 6000:54_000]
-    original = np.abs(model.front_end.stft.forward(samples))
-    panels = {"A voice and a language that the packaged model has not met": original[0]}
-    panels["Rebuilt from binary codes"] = model.round_trip(binary=True)(original)[0]
-    plots.save("docs/figures/reconstruction.png", plots.spectrograms(panels, model.front_end))
+def packaged(data: Path) -> None:
+    _scores(data, {"Original phase": AudioModel.packaged().reconstruct, "WORLD": world})
+
+
+def phase_free(data: Path) -> None:
+    model = AudioModel.packaged("phase-free")
+
+    def through_codes(binary: bool, samples: np.ndarray, rate: int) -> np.ndarray:
+        return model.decode(model.encode(samples, rate, binary=binary, phase=False))[None]
+
+    ways = {"`--no-phase`": partial(through_codes, False), "`--no-phase --binary`": partial(through_codes, True)}
+    _scores(data, ways | {"Mel control": mel_control})
 
 
 if __name__ == "__main__":
-    main(__doc__, {part.__name__: part for part in (default, level, packaged, picture)})
+    main(__doc__, {part.__name__: part for part in (default, level, packaged, phase_free)})

@@ -59,11 +59,11 @@ def test_channels_are_independent_and_digital_silence_stays(model, speech):
 
 @pytest.mark.parametrize("rate", [8000, 16_000, 22_050, 44_101])
 @pytest.mark.parametrize("length", [1, 2, 255, 3001])
-def test_any_length_at_any_rate(model, speech, rate, length):
+def test_any_length_at_any_rate(model, packaged, speech, rate, length):
     samples = speech[9000 : 9000 + length]
     out = model.reconstruct(samples, rate)
     assert out.shape == (length,) and np.isfinite(out).all() and out.any()
-    assert model.decode(model.encode(samples, rate, phase=False)).shape == (length,)
+    assert packaged.decode(packaged.encode(samples, rate, phase=False)).shape == (length,)
     assert snr(out, model.decode(model.encode(samples, rate))) > 55
 
 

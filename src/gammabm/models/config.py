@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from gammabm.options import Options, Positive
 
-Recipe = Literal["default", "paper", "generative", "restoration"]
+Recipe = Literal["default", "paper", "generative", "restoration", "phase-free"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,9 +19,13 @@ RECIPES: dict[str, dict[str, Any]] = {
     "default": _DEFAULT,
     "generative": _DEFAULT | _GENERATIVE,
     "restoration": _DEFAULT,
+    "phase-free": _DEFAULT | {"n_components": 400, "finetune": True},
 }
 """What each recipe sets wherever the architecture has the option. `Architecture.recipes` adds to it, and options
 that neither sets keep the paper's values."""
+
+_WITH_BINARY: dict[str, dict[str, Any]] = {"phase-free": {"n_components": 1600, "finetune": False}}
+"""What a recipe sets differently if the user asks for binary codes."""
 
 ROWS_FOR_A_UNIT = 100
 """With this many rows for each hidden unit, a whitened model is trained to the end without validation."""
@@ -52,6 +56,8 @@ def resolve(
         if name not in applicable(variant) and value is not False:
             raise _inapplicable(name, variant)
     defaults = RECIPES[recipe] | dict(variant.recipes[recipe])
+    if chosen.get("binary"):
+        defaults |= _WITH_BINARY.get(recipe, {})
     if n_columns > MAX_COVARIANCE_COLUMNS or n_rows:
         defaults.pop("imputer", None)
     if n_rows and defaults.get("density") and chosen.get("density") is not False:

@@ -128,15 +128,16 @@ RECIPES: dict[str, dict[str, Any]] = {
     "default": _OWN_RATE,
     "generative": _OWN_RATE,
     "restoration": {"sample_rate": None, "window": "hann", "top_db": 120.0, "seconds": 0.032},
+    "phase-free": _OWN_RATE | {"seconds": 0.048, "overlap": 6},
 }
-"""The options of the front end that each recipe sets. A sample rate of None stands for that of the corpus, and
-"seconds" is the length of the window."""
+"""The options of the front end that each recipe sets. A sample rate of None stands for that of the corpus.
+"seconds" is the length of the window, and "overlap" that length over the hop."""
 
 
 def choose(recipe: str, chosen: Mapping[str, Any], rates: Mapping[int, int]) -> FrontEnd:
     """The front end of `recipe` with a user's options, for a corpus with so many files at each rate."""
     values = RECIPES[recipe] | dict(chosen)
-    seconds = values.pop("seconds", 0.016)
+    seconds, overlap = values.pop("seconds", 0.016), values.pop("overlap", 4)
     if "sample_rate" in values and values["sample_rate"] is None:
         if len(rates) > 1:
             listed = ", ".join(f"{rate} Hz ({count} file{'s' * (count > 1)})" for rate, count in rates.items())
@@ -145,7 +146,7 @@ def choose(recipe: str, chosen: Mapping[str, Any], rates: Mapping[int, int]) -> 
     if isinstance(rate := values.get("sample_rate"), int | np.integer) and rate > 0:
         values.setdefault("n_fft", fast_size(seconds * rate))
     if isinstance(n_fft := values.get("n_fft"), int | np.integer):
-        values.setdefault("hop_length", max(1, n_fft // 4))
+        values.setdefault("hop_length", max(1, n_fft // overlap))
     return options.parse(FrontEnd, values)
 
 

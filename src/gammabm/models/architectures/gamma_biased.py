@@ -34,6 +34,7 @@ class BiasedGammaBernoulli(RBMArchitecture):
         "paper": {},
         "default": {"learning_rate": 0.1, "normalisation": "mean"},
         "generative": {"learning_rate": 0.03, "normalisation": "mean"},
+        "phase-free": {"learning_rate": 0.1, "normalisation": "mean"},
         "restoration": {"learning_rate": 0.1, "normalisation": "mean", "n_components": 256, "noise_steps": 600},
     }
     supports = RBMArchitecture.supports | {"finetune", "binary", "imputer", "noise_steps", "whiten"}
