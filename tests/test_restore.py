@@ -84,6 +84,11 @@ def test_the_speech_prior_leaves_held_notes_alone(prior, n_notes):
     np.testing.assert_array_equal(prior.restore(chords, RATE, only="noise")[0], chords)
 
 
+def test_a_single_word_with_no_pause_is_not_noisy(prior):
+    loudest = abs(CLEAN).argmax()
+    assert not prior.score(CLEAN[loudest - 2500 : loudest + 2500], RATE).flaws
+
+
 def test_the_measures_of_a_diagnosis(prior):
     noise, clipping, dropouts, band = (prior.score(x, RATE) for x in FLAWED.values())
     assert noise.snr_db == pytest.approx(5, abs=2) and band.bandwidth_hz == pytest.approx(3900, abs=200)

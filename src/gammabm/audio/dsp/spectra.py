@@ -12,6 +12,8 @@ _STRETCH = 128
 """Frames. The floor may change from one stretch to the next."""
 _PAUSE_FRAMES, _PAUSE_BIAS = 128, 2.0
 """128 smoothed frames are about 4 s."""
+_SHORTEST_SECONDS = 1.5
+"""A shorter recording may be a single word with no pause, so no steady noise is measured in it."""
 _CLIFF_DB, _EMPTY_DB = 22, 45
 
 
@@ -41,9 +43,11 @@ def pause_floor(power: np.ndarray, frame_rate: float) -> np.ndarray:
 
     It is a low quantile of the smoothed power over the surrounding seconds, corrected for the bias of that.
     """
+    if power.shape[1] < _SHORTEST_SECONDS * frame_rate:
+        return np.zeros_like(power)
     step = max(1, round(0.032 * frame_rate))
     smooth = _running(np.add, power[:, :: max(1, step // 2)], 5, 1)[:, ::2] / 5
-    smooth = smooth[:, 1:-1] if smooth.shape[1] > 8 else smooth  # the frames at both ends are partly empty
+    smooth = smooth[:, 1:-1]  # the frames at both ends are partly empty
     width = min(smooth.shape[1], _PAUSE_FRAMES)
     starts = np.linspace(0, smooth.shape[1] - width, 1 + 3 * (smooth.shape[1] - width) // width).round().astype(int)
     rank = width // 8
