@@ -95,6 +95,7 @@ class Benchmark:
     def diagnosis(self) -> None:
         sets = {"nothing": self.clean, "noise": self.noisy, "clipping": self.clipped, "dropouts": self.lossy}
         found = {name: [MODEL.score(x, RATE) for x in flawed] for name, flawed in sets.items()}
+        found["VoiceBank's noise"] = [MODEL.score_file(path) for path in paths(self.data / "voicebank/noisy")]
         found["band"] = [MODEL.score(flaws.telephone(x), 8000) for x in self.clean]
         rows = ((name, *(f"{np.mean([f in s.flaws for s in found[name]]):.0%}" for f in FLAWS)) for name in found)
         table(["Files with", *(f"`{flaw}` named" for flaw in FLAWS)], rows)

@@ -16,7 +16,7 @@ from gammabm.models.model import Model
 Flaw = Literal["noise", "clipping", "dropouts", "band"]
 FLAWS: tuple[Flaw, ...] = get_args(Flaw)
 
-_NOISY_BELOW_DB = 16.5
+_NOISY_BELOW_DB = 17.0
 """For a whole channel, counting steady noise such as rumble, of which many good recordings have a little."""
 _AUDIBLE_BELOW_DB, _STRETCH_BELOW_DB = 25.0, 15.0
 """For the noise that the network hears, in a whole channel and in its noisiest stretch."""
