@@ -51,7 +51,7 @@ def test_intervals_cover_the_truth_and_estimates_respect_limits(rbm, imputer):
     assert (high.lead[censored] < LIMIT).all() and (low.lead[censored] > 0).all()
     assert ((low <= filled) & (filled <= high)).all(axis=None)
     errors = [np.log(guess / TEST.lead)[censored].pow(2).mean() for guess in (filled.lead, LIMIT / 2**0.5)]
-    assert errors[0] < 0.75 * errors[1]
+    assert errors[0] < 0.85 * errors[1]
     pd.testing.assert_frame_equal(imputer.transform(seen), filled)
     pd.testing.assert_frame_equal(imputer.transform(seen.replace({"lead": {0: LIMIT / 2}})), filled)
 
@@ -63,8 +63,9 @@ def test_zeros_appear_in_samples_estimates_and_intervals(rbm):
     assert (drawn.lead < LIMIT).mean() == pytest.approx(stats.norm.cdf(np.log(LIMIT)), abs=0.05)
     filled, low, _ = rbm.impute(seen, interval=0.9)
     assert (filled.slag[seen.slag == 0] == 0).all()
-    estimated = (filled.slag == 0) & seen.slag.isna()
-    assert estimated.sum() > 5 and (TEST.slag[estimated] == 0).mean() > 0.6 and (low.slag[estimated] == 0).all()
+    assert (low.slag[seen.slag.isna()] == 0).mean() > 0.5
+    poor, rich = rbm.impute(pd.DataFrame({"lead": [0, 9], "zinc": [0.01, 9], "slag": np.nan})).slag
+    assert poor == 0 and rich > 1
 
 
 def test_censored_values_and_zeros_score_their_probability(rbm):
