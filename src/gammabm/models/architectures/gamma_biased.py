@@ -63,10 +63,10 @@ class BiasedGammaBernoulli(RBMArchitecture):
     def initialise_whitened(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
         """The biases supply half of each shape, and the units that are on supply the other half.
 
-        Among very many units each would then be too weak to tell rows apart, so those start as they do unwhitened.
+        Among many units each would then be too weak to tell rows apart, so those start as they do unwhitened.
         """
         n_columns, n_hidden = rows.shape[1], self.n_components
-        if n_hidden > 32 and n_columns > 32:
+        if n_hidden > 32:
             return self.initialise(rng, rows)
         log_shape = rng.normal(-np.log(n_hidden * LOG_STD**2), 0.3, (n_columns, n_hidden))
         return {
