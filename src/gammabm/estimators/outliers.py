@@ -30,7 +30,8 @@ class RBMOutlierDetector(RBMWrapper):
 
     Parameters
     ----------
-    contamination : the share of normal new rows to flag. The threshold is set on rows that the model did not fit.
+    contamination : the share of normal new rows to flag. The threshold is set on n rows that the model did not fit,
+        so the share is rounded down to a multiple of 1 / (n + 1), and is at least that.
     n_components, detection_limits, n_iter, random_state : as for `RBMImputer`.
 
     Attributes
@@ -67,7 +68,7 @@ class RBMOutlierDetector(RBMWrapper):
             tables.refuse(self, np.isnan(kept).all(0), "has too few values to learn from; drop it")
             self._fit_rbm(kept)
             # A new row falls below the k-th lowest of n held-out scores with probability k / (n + 1).
-            self.offset_ = float(np.quantile(self._scores(held), share, method="weibull"))
+            self.offset_ = float(np.sort(self._scores(held))[max(int(share * (len(held) + 1)), 1) - 1])
         return self
 
     def score_samples(self, X: Any) -> np.ndarray:
