@@ -26,7 +26,9 @@ def estimate(network: Network, evidence: Evidence) -> np.ndarray:
     """The geometric mean of each clean magnitude, for a model with gamma visible units."""
     assert evidence.noise_power is not None
     guess = evidence.values if evidence.guess is None else evidence.guess
-    return map_rows(partial(_estimate, network), np.stack([evidence.values, evidence.noise_power, guess], 1), 256)
+    return map_rows(
+        partial(_estimate, network), np.stack([evidence.values, evidence.noise_power, guess], 1), 128, threads=True
+    )
 
 
 def expected_statistics(natural: Array, observed: Array, noise_power: Array) -> Array:

@@ -19,8 +19,8 @@ _N_PATCHES = N_BANDS // _PATCH
 _DILATIONS = (1, 2, 4, 8, 16, 1)
 _LEVEL_FRAMES, _FLOOR_FRAMES = 128, 64
 """The frames on each side over which the mean level and the noise floor are measured."""
-REACH = _LEVEL_FRAMES + sum(_DILATIONS)
-"""Frames further away than this have next to no effect on a frame's estimate."""
+REACH = _FLOOR_FRAMES
+"""Frames further away than this count only in long averages, so they have little effect on a frame's estimate."""
 
 
 def initialise(seed: int) -> dict[str, Any]:

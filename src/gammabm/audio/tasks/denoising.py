@@ -16,7 +16,7 @@ from gammabm.errors import InputError
 from gammabm.inference.evidence import Evidence
 from gammabm.inference.posterior import Posterior
 from gammabm.models import noise_estimator, random
-from gammabm.models.compute import jit
+from gammabm.models.compute import in_threads, jit
 from gammabm.models.model import Model
 
 PRIOR_WEIGHT = 0.25
@@ -25,7 +25,7 @@ _STEADY_WEIGHT = 0.4
 _OVERESTIMATE = 2.0
 """The network gives a typical noise power, which is below the mean."""
 _LEAST_GAIN = 0.02
-_LENGTHS = (128, 256, 384, 512, 768, 1024)
+_LENGTHS = (128, 192, 256, 320, 384, 512, 768, 1024)
 """The network is compiled for these numbers of frames, and for multiples of the last."""
 
 _estimate = jit(noise_estimator.estimate)
@@ -77,8 +77,11 @@ def denoise(model: Model, front_end: FrontEnd, sound: Sound, sample: NoiseSample
     def denoise_chunk(chunk: Chunk) -> tuple[np.ndarray, np.ndarray | None]:
         magnitudes = np.abs(chunk.spectrum)
         share, noise = np.empty_like(magnitudes), np.empty_like(magnitudes)
-        for phase in np.s_[:, ::2], np.s_[:, 1::2]:
-            share[phase], noise[phase] = estimate_noise(model, magnitudes[phase])
+        phases = np.s_[:, ::2], np.s_[:, 1::2]  # the network takes every other frame
+        for phase, found in zip(
+            phases, in_threads(lambda p: estimate_noise(model, magnitudes[p]), phases), strict=True
+        ):
+            share[phase], noise[phase] = found
         gain, noise = share ** (1 - PRIOR_WEIGHT), _OVERESTIMATE * noise
         if sample or front_end.pauses:
             power = magnitudes**2
