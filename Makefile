@@ -11,7 +11,7 @@ test: .venv/dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 slow-test: .venv/dev
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -n 2 -m slow
 
 lint: .venv/dev
 	$(BIN)/ruff check .

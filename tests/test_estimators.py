@@ -54,13 +54,11 @@ def quick_compilation():
     [
         *(cls(3, n_iter=2) for cls in (GammaRBM, GammaGammaRBM, GaussianRBM, BernoulliRBM, Autoencoder)),
         *(cls(n_iter=3) for cls in (GammaBoltzmannMachine, BoltzmannMachine)),
-        *(
-            pytest.param(cls(3, n_iter=2), marks=pytest.mark.slow)
-            for cls in (partial(GammaRBM, recipe="generative"), RBMImputer, RBMOutlierDetector)
-        ),
+        *(cls(3, n_iter=2) for cls in (partial(GammaRBM, recipe="generative"), RBMImputer, RBMOutlierDetector)),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, quick_compilation):
     check_estimator(estimator, on_skip=None)
 
@@ -154,7 +152,7 @@ def test_partial_fit_learns_and_goes_on_after_pickling():
 
 def test_grid_search_prefers_the_trained_density():
     search = GridSearchCV(GammaRBM(8, recipe="generative"), {"n_iter": [1, 100]}, cv=2)
-    assert search.fit(WINE.sample(frac=1, random_state=0)).best_params_ == {"n_iter": 500}
+    assert search.fit(WINE.sample(frac=1, random_state=0)).best_params_ == {"n_iter": 100}
 
 
 def test_a_finetuned_model_has_no_likelihood():

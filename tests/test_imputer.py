@@ -53,6 +53,7 @@ def test_the_gaussian_guess_is_the_exact_conditional_mean(seed, share):
 
 
 @pytest.mark.parametrize("estimator", [GammaRBM(32), GaussianRBM(32, log=True)], ids=repr)
+@pytest.mark.slow
 def test_it_follows_a_bend_that_a_gaussian_cannot_and_survives_a_file(estimator, tmp_path):
     train, test = bent(3000, 0), bent(300, 1)
     gaps = with_gaps(test)
@@ -62,6 +63,7 @@ def test_it_follows_a_bend_that_a_gaussian_cannot_and_survives_a_file(estimator,
     np.testing.assert_array_equal(load(tmp_path / "model.safetensors").impute(gaps), filled)
 
 
+@pytest.mark.slow
 def test_it_is_off_for_tables_and_can_stand_beside_whitening():
     assert not recipes.resolve({"recipe": "generative"}, 10, 3000)[1].imputer
     train, test = bent(3000, 0), bent(300, 1)
@@ -70,6 +72,7 @@ def test_it_is_off_for_tables_and_can_stand_beside_whitening():
     assert log_error(rbm.impute(gaps), test) < 0.9 * log_error(gaussian_fill(train, gaps), test)
 
 
+@pytest.mark.slow
 def test_few_rows_or_few_updates_do_no_harm():
     table = load_breast_cancer().data
     table = np.random.default_rng(0).permutation(table[(table > 0).all(1)])

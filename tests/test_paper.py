@@ -51,6 +51,7 @@ def test_world_resynthesises_intelligibly(speech):
     assert 0.85 < stoi(speech, baselines.world(speech[None], 16_000)[0], 16_000) < 0.999
 
 
+@pytest.mark.slow
 def test_reproduce_shares_runs_and_goes_on_from_them(run, speech, tmp_path, monkeypatch):
     tiny = design.Design(96, (96,), (50,), (1,), (0.5,), epochs=2, heavy_epochs=1, max_files=(1, 2))
     monkeypatch.setattr(design, "QUICK", tiny)

@@ -88,6 +88,7 @@ def test_two_devices_reach_the_quality_of_one(start, unbroken, speech, tmp_path)
     assert quality(load(tmp_path / "m.safetensors"), speech) > quality(unbroken, speech) - 1.5
 
 
+@pytest.mark.slow
 def test_two_hosts_agree_and_resume_after_one_dies(start, unbroken, speech, tmp_path):
     def pair(output, *options):
         with socket.create_server(("127.0.0.1", 0)) as probe:

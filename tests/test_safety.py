@@ -21,6 +21,7 @@ from gammabm.training.rows import ArrayRows
 WINE = load_wine(as_frame=True).data
 
 
+@pytest.mark.slow
 def test_sparse_counts_give_codes_that_separate_their_clusters():
     rng = np.random.default_rng(0)
     labels, topics = rng.integers(4, size=300), rng.integers(4, size=2000)

@@ -10,10 +10,12 @@ import signal
 import sys
 import threading
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gammabm.cli.console import note
+from gammabm.storage import atomic
 
 if TYPE_CHECKING:
     from gammabm.audio.model import AudioModel
@@ -24,13 +26,21 @@ class _Notes(logging.Handler):
         note(record.getMessage())
 
 
+def _terminate(number: int, _: object) -> None:
+    """End at once. An exception would be lost if the signal came while a library was calling back into Python."""
+    atomic.discard_unfinished()
+    with suppress(OSError, RuntimeError):
+        sys.stdout.flush()
+    os._exit(128 + number)
+
+
 def start() -> None:
     """Show the library's notes, and keep compiled code between runs. JAX reads these variables on import."""
     # Importing JAX makes many objects that live to the end, and looking for garbage among them takes long.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if threading.current_thread() is threading.main_thread():  # an orderly exit removes half-written files
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, _terminate)
     log = logging.getLogger("gammabm")
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)

@@ -80,10 +80,6 @@ def _leaving_at_once(among_hosts: bool) -> Iterator[None]:
     """After an error, an orderly exit would wait for the other hosts, which are dead or waiting for this one."""
     try:
         yield
-    except SystemExit as stop:  # SIGTERM
-        if among_hosts:
-            os._exit(int(stop.code or 1))
-        raise
     except Exception as error:
         if not among_hosts or isinstance(error, Exit):
             raise

@@ -12,6 +12,13 @@ PathLike = str | os.PathLike[str]
 
 
 _must_be_new: set[Path] = set()
+_unfinished: set[Path] = set()
+
+
+def discard_unfinished() -> None:
+    """Remove the files that are being written, for a process that is about to end at once."""
+    for partial in list(_unfinished):
+        partial.unlink(missing_ok=True)
 
 
 def keep_existing(paths: Iterable[Path]) -> None:
@@ -31,6 +38,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     target = as_path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".gammabm-{secrets.token_hex(8)}.partial")
+    _unfinished.add(partial)
     try:
         yield partial
         with partial.open("r+b") as file:
@@ -47,6 +55,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+        _unfinished.discard(partial)
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:
