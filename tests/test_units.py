@@ -113,11 +113,17 @@ def test_gamma_quantiles_are_right_to_float32_rounding(position):
     assert np.abs(gamma.cdf(values) - stats.norm.cdf(normal)).max() < 1.5e-7
 
 
-def test_truncated_mean_where_the_floor_matters_in_float32():
-    shape, floor = 0.05, 1e-10
-    density = lambda y: np.exp(shape * y - floor * np.exp(y))  # noqa: E731
-    expected = integrate.quad(lambda y: y * density(y), 0, 30)[0] / integrate.quad(density, 0, 30)[0]
-    assert jax.jit(TruncatedGamma(floor).mean)(jnp.array([-1, shape]))[1] == pytest.approx(expected, rel=1e-4)
+@pytest.mark.parametrize("rate", [1e-6, 1.0, 500.0])
+def test_truncated_moments_need_no_quadrature_at_the_papers_floor_however_small_the_shape(rate):
+    floor, shapes = 1e-10, np.float32([1e-9, 1e-5, 1e-3, 0.01, 0.02, 0.029, 0.031, 0.05, 0.3])
+    units, natural = TruncatedGamma(floor), np.stack([np.full_like(shapes, -rate), shapes], 1)
+    assert units._curve(natural).below_floor()[1]
+    means, log_normalisers = jax.jit(units.mean)(natural), jax.jit(units.log_normaliser)(natural)
+    y = np.linspace(0, 50, 50_001)
+    density = np.exp(shapes[:, None] * y - rate * floor * np.exp(y))
+    mass, value, log = (integrate.simpson(density * f, x=y) for f in (1, floor * np.exp(y), y))
+    np.testing.assert_allclose(means, np.stack([value, log], 1) / mass[:, None], rtol=2e-5)
+    np.testing.assert_allclose(log_normalisers, np.log(mass), rtol=2e-5)
 
 
 def test_a_nan_parameter_gives_nan_and_no_hang():

@@ -12,13 +12,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.scipy.special import gammaln
+from jax.scipy.special import digamma, gammaln
 
 from gammabm.models import random
 from gammabm.models.random import Key
 from gammabm.models.units.base import Units
 from gammabm.models.units.gamma import Gamma, shape_and_rate
 from gammabm.models.units.gamma_sampler import sample_log_gamma
+
+_SMALL_SHAPE = 0.03
+# fmt: off
+_LOG_GAMMA_SERIES = (
+    0.12550966952474304, -0.1440498967688461, 0.1695571769974082, -0.20738555102867398, 0.27058080842778454,
+    -0.40068563438653143, 0.8224670334241132, -np.euler_gamma,
+)
+# fmt: on
+"""log Γ(1 + a) / a as a polynomial in a small a, the highest power first. That of aᵏ⁻¹ is (-1)ᵏ ζ(k) / k."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,7 @@ class TruncatedGamma(Units):
 
     def log_normaliser(self, natural: Array) -> Array:
         def far_above_floor() -> Array:
-            return (jnp.log(-jnp.expm1(log_below)) - log_below - jnp.log(curve.shape)).sum(-1)
+            return (jnp.log(-jnp.expm1(log_below) / curve.shape) - log_below).sum(-1)
 
         def by_quadrature() -> Array:
             return (curve.log_peak + jax.nn.logsumexp(curve.quadrature()[1], -1)).sum(-1)
@@ -48,10 +57,15 @@ class TruncatedGamma(Units):
 
     def mean(self, natural: Array) -> Array:
         def far_above_floor() -> Array:
-            # Take away the mass below the floor, where y is exponential with mean -1 / shape.
-            values, logs = jnp.split(Gamma().mean(natural), 2, -1)
-            logs += jnp.exp(log_below) / curve.shape - math.log(self.floor)
-            return jnp.concatenate([values, logs], -1) / jnp.tile(-jnp.expm1(log_below), 2)
+            # The derivatives of `log_normaliser`. That by the shape is the difference of two terms near 1 / shape,
+            # so a small shape takes it from series in which they have cancelled.
+            shape, above = curve.shape, -jnp.expm1(log_below)
+            slope = digamma(shape + 1) - jnp.log(curve.rate)
+            excess = 1 / 2 - log_below / 12 + log_below**3 / 720 - log_below**5 / 30_240
+            bend = jnp.polyval(jnp.polyder(jnp.array(_LOG_GAMMA_SERIES, shape.dtype)), shape)
+            small = slope * excess - bend * shape / log_below
+            logs = jnp.where((shape < _SMALL_SHAPE) & (log_below > -0.5), small, slope / above - 1 / shape)
+            return jnp.concatenate([self.floor * shape / (curve.rate * above), logs], -1)
 
         def by_quadrature() -> Array:
             y, log_mass = curve.quadrature()
@@ -104,8 +118,10 @@ class _Curve:
 
         They hold to first order in the rate, which at the paper's floor is below the rounding error.
         """
-        log_share = self.shape * jnp.log(self.rate) - gammaln(self.shape + 1)
-        return log_share, ((jnp.exp(log_share) * self.rate < 1e-7) & (log_share < -0.05)).all()
+        series = self.shape * jnp.polyval(jnp.array(_LOG_GAMMA_SERIES, self.shape.dtype), self.shape)
+        log_gamma = jnp.where(self.shape < _SMALL_SHAPE, series, gammaln(self.shape + 1))
+        log_share = self.shape * jnp.log(self.rate) - log_gamma
+        return log_share, ((jnp.exp(log_share) * self.rate < 1e-7) & (self.rate < self.shape + 1)).all()
 
     def reach(self, drop: float) -> tuple[Array, Array]:
         """How far left and right of the mode the logarithm has fallen by at least `drop`, or y = 0 is met."""
