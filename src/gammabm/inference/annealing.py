@@ -1,5 +1,6 @@
 """Annealed importance sampling: from independent units, which are easy, to the model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import jax
@@ -11,6 +12,11 @@ from gammabm.models import random
 from gammabm.models.network import Network
 from gammabm.models.random import Key
 from gammabm.models.rbm import RBM
+
+
+def is_large(network: Network) -> bool:
+    """The chains of a large model drift slowly through one broad mode; those of a small one jump between modes."""
+    return network.architecture.n_weights(network.n_columns) >= 2**15
 
 
 def independent(network: Network, rbm: RBM, key: Key) -> RBM:
@@ -28,47 +34,62 @@ def independent(network: Network, rbm: RBM, key: Key) -> RBM:
     return replace(rbm, weights=jnp.zeros_like(rbm.weights), visible_bias=visible, hidden_bias=hidden)
 
 
-def anneal(network: Network, key: Key, n_steps: int, n_chains: int) -> tuple[Array, Array]:
-    """The final hidden states, and each chain's log weight: the mean of the weights estimates Z."""
-    target = network.rbm()
-    base_key, chain_key, flip_key = random.split(key, 3)
-    base = independent(network, target, base_key)
+def anneal(network: Network, key: Key, n_steps: int, n_chains: int, haste: int = 3) -> tuple[Array, Array]:
+    """The final hidden states, and each chain's log weight: the mean of the weights estimates Z.
 
-    def at(step: Array) -> RBM:
+    With more `haste` the chains come near the model sooner and stay there longer, which suits samples.
+    """
+    target = network.rbm()
+    base_key, chain_key, flip_key, move_key = random.split(key, 4)
+    base, columns = independent(network, target, base_key), target.columns()
+    flips = target.hidden.n_statistics == 1 and not is_large(network)
+
+    def share(step: Array | int) -> Array:
         # Steps are shortest at the start, where the units are free and the weights vary most, and at the end,
         # where states with tiny shapes gain their mass.
-        done = step.astype(base.weights.dtype) / n_steps
-        share = done**2 / (done**2 + (1 - done) ** 3)
-        return jax.tree.map(lambda start, end: (1 - share) * start + share * end, base, target)
+        done = jnp.asarray(step, base.weights.dtype) / n_steps
+        return done**2 / (done**2 + (1 - done) ** haste)
+
+    def at(step: Array | int, final: Array) -> tuple[RBM, Array]:
+        """The RBM of a step, and the visible natural parameters that it gives where the model gives `final`."""
+        ends = (base, base.visible_bias), (target, final)
+        return jax.tree.map(lambda start, end: (1 - share(step)) * start + share(step) * end, *ends)
+
+    def gain(step: Array | int, h: Array, final: Array) -> Array:
+        before, after = (rbm.hidden_free_energy(h, natural) for rbm, natural in (at(step - 1, final), at(step, final)))
+        return before - after
 
     def move(step: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         h, log_weight = state
-        rbm = at(step)
-        log_weight -= rbm.hidden_free_energy(h)
-        h, free_energy = _flip(rbm, random.fold_in(flip_key, step), gibbs.sweep(rbm, chain_key, step, h).h)
-        return h, log_weight + free_energy
+        final = target.visible_natural(h)
+        (rbm, natural), log_weight = at(step, final), log_weight + gain(step, h, final)
+        if flips:
+            h, natural = _flip(rbm, random.fold_in(flip_key, step), h, natural, lambda j: share(step) * columns[j])
+        hidden_natural = gibbs.sweep_from(rbm, chain_key, step, natural).hidden_natural
+        return rbm.hidden.move(random.fold_in(move_key, step), hidden_natural, h), log_weight
 
     h = gibbs.start(base, chain_key, jnp.tile(base.hidden_bias, (n_chains, 1)))
     log_z = base.visible.log_normaliser(base.visible_bias) + base.hidden.log_normaliser(base.hidden_bias)
-    h, log_weight = lax.fori_loop(1, n_steps, move, (h, log_z + base.hidden_free_energy(h)))
-    return h, log_weight - target.hidden_free_energy(h)
+    h, log_weight = lax.fori_loop(1, n_steps, move, (h, jnp.full(n_chains, log_z)))
+    return h, log_weight + gain(n_steps, h, target.visible_natural(h))
 
 
-def _flip(rbm: RBM, key: Key, h: Array) -> tuple[Array, Array]:
-    """Offer each chain a flip of one binary unit, with v integrated out. Returns h and its free energy.
+def _flip(rbm: RBM, key: Key, h: Array, natural: Array, column: Callable[[Array], Array]) -> tuple[Array, Array]:
+    """Offer each chain a flip of one binary unit, with v integrated out. Returns h and its `natural` parameters.
 
     In a sharp model v and h hold each other in place, and Gibbs sampling alone hardly moves.
     """
-    current = rbm.hidden_free_energy(h)
-    if rbm.hidden.n_statistics > 1:
-        return h, current
     which, chance = random.uniform(key, (2, len(h)))
-    flipped = jnp.where(jnp.arange(h.shape[1]) == jnp.floor(which * h.shape[1])[:, None], 1 - h, h)
-    offered = rbm.hidden_free_energy(flipped)
-    taken = (jnp.log(chance) < current - offered) & rbm.hidden.allows(flipped)
-    return jnp.where(taken[:, None], flipped, h), jnp.where(taken, offered, current)
+    unit = jnp.minimum(which * h.shape[1], h.shape[1] - 1).astype(jnp.int32)
+    flipped = jnp.where(jnp.arange(h.shape[1]) == unit[:, None], 1 - h, h)
+    offered = natural + (1 - 2 * jnp.take_along_axis(h, unit[:, None], 1)) * column(unit)
+    log_odds = rbm.hidden_free_energy(h, natural) - rbm.hidden_free_energy(flipped, offered)
+    taken = ((jnp.log(chance) < log_odds) & rbm.hidden.allows(flipped))[:, None]
+    return jnp.where(taken, flipped, h), jnp.where(taken, offered, natural)
 
 
 def default_steps(network: Network) -> int:
-    """More for small models, whose steps are cheap."""
-    return min(10_000, max(1000, 2**21 // network.architecture.n_weights(network.n_columns)))
+    """For samples: more for small models, whose steps are cheap."""
+    return (
+        350 if is_large(network) else min(10_000, max(1000, 2**21 // network.architecture.n_weights(network.n_columns)))
+    )

@@ -46,26 +46,27 @@ def search(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
     """From the thresholded posterior, visit each unit in turn and flip it if that lowers the distortion.
 
     A flip changes the visible natural parameters by one column of the weights, so trying it needs no product.
+    Inside the loop the rows are the last axis, along which every operation is vectorised.
     """
     rbm = network.rbm(network.params.binary_decoder)
-    over, under = _error_weights(x, importance)
-    columns = jnp.pad(rbm.weights.T, [(0, 0), (0, len(rbm.visible_bias) - len(rbm.weights))])
+    over, under = (weights.T for weights in _error_weights(x, importance))
+    columns = rbm.columns()
 
     def cost(natural: Array) -> Array:
-        rebuilt = network.transform.inverse(rbm.visible.values(rbm.visible.mean(natural)))
+        rebuilt = network.transform.inverse(rbm.visible.values(rbm.visible.mean(natural.T))).T
         # A negative magnitude, or the NaN of an all-off state, is never an improvement.
-        return jnp.where(rebuilt > 0, over * rebuilt + under / rebuilt, 1e6).sum(-1)
+        return jnp.ones(len(rebuilt)) @ jnp.where(rebuilt > 0, over * rebuilt + under / rebuilt, 1e6)
 
     def visit(state: _Visit, following: tuple[Array, Array]) -> tuple[_Visit, Array]:
         # A unit is fetched one visit ahead, because XLA does not vectorise a cost that does the fetching.
         natural, best, column, on = state
         step = 1 - 2 * on
-        tried = cost(natural + step[:, None] * column)
+        tried = cost(natural + column[:, None] * step)
         step = jnp.where(tried < best, step, 0)
-        return (natural + step[:, None] * column, jnp.minimum(tried, best), *following), on + step
+        return (natural + column[:, None] * step, jnp.minimum(tried, best), *following), on + step
 
     def sweep(_: Array, units: Array) -> Array:
-        natural = rbm.visible_natural(units.T)
+        natural = rbm.visible_natural(units.T).T
         following = jnp.roll(columns, -1, 0), jnp.roll(units, -1, 0)
         return lax.scan(visit, (natural, cost(natural), columns[0], units[0]), following)[1]
 

@@ -27,7 +27,13 @@ def start(rbm: RBM, key: Key, hidden_natural: Array) -> Array:
 
 def sweep(rbm: RBM, key: Key, index: ArrayLike, h: Array, clamp: Callable[[Array], Array] = lambda v: v) -> Sweep:
     """Sweep number `index` of the chain with this key: draw v given h, apply `clamp` to it, and draw h given v."""
-    visible_natural = rbm.visible_natural(h)
+    return sweep_from(rbm, key, index, rbm.visible_natural(h), clamp)
+
+
+def sweep_from(
+    rbm: RBM, key: Key, index: ArrayLike, visible_natural: Array, clamp: Callable[[Array], Array] = lambda v: v
+) -> Sweep:
+    """The same, for a caller that has the natural parameters of p(v | h) already."""
     v = clamp(rbm.visible.sample(_key(key, index, 1), visible_natural))
     hidden_natural = rbm.hidden_natural(v)
     return Sweep(visible_natural, v, hidden_natural, rbm.hidden.sample(_key(key, index + 1, 0), hidden_natural))

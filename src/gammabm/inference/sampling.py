@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from gammabm.errors import InputError
 from gammabm.inference import gibbs, likelihood
-from gammabm.inference.annealing import anneal, default_steps
+from gammabm.inference.annealing import anneal, default_steps, is_large
 from gammabm.models import random
 from gammabm.models.compute import in_threads, jit
 from gammabm.models.model import Model
@@ -61,7 +61,7 @@ def _hidden_states(model: Model, n_blocks: int, size: int, seed: int, n_steps: i
 @partial(jit, static_argnames="n_chains")
 def _annealed(network: Network, key: Key, n_steps: int, n_chains: int) -> Array:
     """Compiled apart from AIS, so that the weights are never computed."""
-    return anneal(network, key, n_steps, n_chains)[0]
+    return anneal(network, key, n_steps, n_chains, haste=20 if is_large(network) else 3)[0]
 
 
 @jit

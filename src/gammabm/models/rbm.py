@@ -33,6 +33,10 @@ class RBM:
         """The natural parameters of p(v | h) (Eqs. 6, 10, 25, 61)."""
         return _add_leading(self.visible_bias, jnp.inner(h[..., : self.weights.shape[1]], self.weights))
 
+    def columns(self) -> Array:
+        """For each coupled hidden statistic, a row with what it adds to the visible natural parameters."""
+        return _add_leading(jnp.zeros_like(self.visible_bias), self.weights.T)
+
     def hidden_mean(self, v: Array) -> Array:
         return self.hidden.mean(self.hidden_natural(v))
 
@@ -46,9 +50,9 @@ class RBM:
         """log p(v) = -free_energy(v) - log Z."""
         return -(self._visible_term(v) + self.hidden.log_normaliser(self.hidden_natural(v)))
 
-    def hidden_free_energy(self, h: Array) -> Array:
-        """log p(h) = -hidden_free_energy(h) - log Z."""
-        marginal = self.visible.log_normaliser(self.visible_natural(h))
+    def hidden_free_energy(self, h: Array, visible_natural: Array | None = None) -> Array:
+        """log p(h) = -hidden_free_energy(h) - log Z. Giving `visible_natural(h)` saves a matrix product."""
+        marginal = self.visible.log_normaliser(self.visible_natural(h) if visible_natural is None else visible_natural)
         return -(h @ self.hidden_bias + self.hidden.log_base(h) + marginal)
 
     def energy_gradient(self, v: Array, h: Array, row_weights: Array) -> "RBM":

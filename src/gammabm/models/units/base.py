@@ -39,6 +39,10 @@ class Units(ABC):
     def matching(self, mean: Array, variance: Array) -> Array:
         """Natural parameters that give values about this mean and variance."""
 
+    def move(self, key: Key, natural: Array, statistics: Array) -> Array:
+        """A step from `statistics` that leaves the distribution as it is, and mixes at least as well as `sample`."""
+        return self.sample(key, natural)
+
     def point_estimate(self, mean: Array) -> Array:
         """One value for each unit, from its expected statistics: the mean, or the geometric mean if positive."""
         return self.values(mean)

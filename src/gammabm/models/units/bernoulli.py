@@ -29,6 +29,11 @@ class Bernoulli(Units):
     def sample(self, key: Key, natural: Array) -> Array:
         return (random.uniform(key, natural.shape) < self.mean(natural)).astype(natural.dtype)
 
+    def move(self, key: Key, natural: Array, statistics: Array) -> Array:
+        """Metropolis with a flip as the proposal, which changes undecided units twice as often as a new draw."""
+        flips = random.uniform(key, natural.shape) < jnp.exp((1 - 2 * statistics) * natural)
+        return jnp.where(flips, 1 - statistics, statistics)
+
     def matching(self, mean: Array, variance: Array) -> Array:
         return jax.scipy.special.logit(mean.clip(0.01, 0.99))
 
