@@ -16,6 +16,7 @@ from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.evaluation import trials as evaluation
 from gammabm.audio.evaluation.trials import Evaluation
 from gammabm.audio.io import decoding, inputs, writing
+from gammabm.audio.io.recordings import Recordings, find, has_rate
 from gammabm.audio.io.sound import Sound, from_array
 from gammabm.audio.packaged import DATA, PACKAGED
 from gammabm.audio.tasks import bands, synthesis, training
@@ -26,10 +27,11 @@ from gammabm.audio.tasks.diagnosis import Diagnosis, diagnose
 from gammabm.audio.tasks.novelty import Novelty, novelty
 from gammabm.audio.tasks.reconstruction import SpectralTransform, resynthesise, through_rows
 from gammabm.audio.tasks.repair import Opener, Outcome, Restorer, parse_flaws
-from gammabm.audio.tasks.training import OnProgress
+from gammabm.audio.tasks.training import OnProgress, OnRecord
 from gammabm.errors import InputError
 from gammabm.inference import binary_codes
-from gammabm.models.model import Model
+from gammabm.models.model import Model, Record
+from gammabm.models.paper_form import PaperParameters, Part, paper_parameters
 from gammabm.storage.atomic import PathLike
 from gammabm.storage.codes import Codes
 from gammabm.storage.models import ModelFile, fingerprint
@@ -58,21 +60,31 @@ class AudioModel:
     @classmethod
     def train(
         cls,
-        recordings: inputs.Inputs,
+        recordings: Recordings,
         *,
+        sr: int | None = None,
+        validation: Recordings | None = None,
+        init: "AudioModel | PathLike | None" = None,
         checkpoint: PathLike | None = None,
         resume: bool = False,
         on_progress: OnProgress = training.ignore_progress,
+        on_record: OnRecord | None = None,
         on_error: OnError = training.stop,
         **options: Any,
     ) -> Self:
-        """Train on files, folders or "@list.txt", with any model, training or front-end option.
+        """Train on files, folders, "@list.txt" or waveforms, with any model, training or front-end option.
 
+        A waveform is an array at the rate `sr`, or a pair of an array and its rate; give one, or any iterable of them.
+        `validation` is further recordings, on which the error is measured and nothing is learned.
+        `init` is a model, or its file, to go on from. `on_record` is given each new record of the history.
         `checkpoint` is a file to save the run in as it goes, and with `resume`, to go on from.
         `on_error` is given the error of each unreadable file; the default raises it.
         """
         saved = None if checkpoint is None else Path(checkpoint)
-        return cls.from_file(training.train(recordings, options, saved, resume, on_progress, on_error))
+        origin = None if init is None else (init if isinstance(init, AudioModel) else cls.load(init)).to_file()
+        held_out = [] if validation is None else find(validation, sr)
+        job = training.Job(find(recordings, sr), options, held_out, origin, saved, resume)
+        return cls.from_file(training.train(job, on_progress, on_record, on_error))
 
     @classmethod
     def packaged(cls, name: str = "speech") -> Self:
@@ -108,8 +120,20 @@ class AudioModel:
             raise InputError("the file is damaged: its front end does not fit its model")
         return cls(stored.model, front_end, stored.typical_energy)
 
+    def to_file(self) -> ModelFile:
+        return ModelFile(self.model, self.front_end.as_dict(), self.typical_energy)
+
     def save(self, path: PathLike) -> None:
-        ModelFile(self.model, self.front_end.as_dict(), self.typical_energy).save(path)
+        self.to_file().save(path)
+
+    @property
+    def history(self) -> list[Record]:
+        """One record for each block of updates, ready for `pandas.DataFrame`. Files before format 4 have none."""
+        return [dict(record) for record in self.model.history]
+
+    def paper_parameters(self, part: Part = "main") -> PaperParameters:
+        """W, V, b, c and d as the paper prints them. `part` may also be "decoder" or "binary_decoder"."""
+        return paper_parameters(self.model, part)
 
     def reconstruct(self, waveform: ArrayLike, sr: int, *, binary: bool = False) -> np.ndarray:
         """Encode and decode the magnitudes, and resynthesise with the original phase. Same shape, float32."""
@@ -275,7 +299,7 @@ def _noise_sample(noise: Any, sr: int | None, model: AudioModel) -> NoiseSample:
     if isinstance(noise, str | os.PathLike):
         with decoding.opened(noise) as sound:
             return NoiseSample.of(sound, model.front_end)
-    with_rate = isinstance(noise, tuple) and len(noise) == 2 and np.ndim(noise[0]) > np.ndim(noise[1])
+    with_rate = has_rate(noise)
     if not with_rate and sr is None:
         raise InputError("give the sample of the noise as a path, or as a pair of a waveform and its rate")
     return NoiseSample.of(from_array(*(noise if with_rate else (noise, sr))), model.front_end)

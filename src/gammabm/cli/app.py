@@ -5,10 +5,24 @@ from typing import Annotated
 
 import typer
 
-from gammabm.cli import codes, console, generative, info, paper, reconstruct, restore, runtime, train
+from gammabm.cli import (
+    codes,
+    console,
+    evaluate,
+    generative,
+    info,
+    inspection,
+    paper,
+    reconstruct,
+    restore,
+    runtime,
+    train,
+)
+from gammabm.cli.repeats import RefusingRepeats
 from gammabm.errors import InputError, TrainingError
 
 app = typer.Typer(
+    cls=RefusingRepeats,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -20,12 +34,13 @@ for command in (
     restore.restore,
     train.train,
     reconstruct.reconstruct,
-    reconstruct.evaluate,
+    evaluate.evaluate,
     codes.encode,
     codes.decode,
     generative.score,
     generative.sample,
     info.info,
+    inspection.inspect,
     paper.reproduce,
 ):
     app.command()(command)

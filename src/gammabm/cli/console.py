@@ -56,8 +56,11 @@ def print_json(value: Any) -> None:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str, int, int], None]]:
-    """Gives a function of (task, done, total): a bar for each task, or in a log, an occasional line."""
+def progress(detail: Callable[[], str] = str) -> Iterator[Callable[[str, int, int], None]]:
+    """Gives a function of (task, done, total): a bar for each task, or in a log, an occasional line.
+
+    `detail` gives the latest figures, which are shown beside the work done.
+    """
     if not sys.stderr.isatty():
         starts: dict[str, tuple[float, int]] = {}
         last = time.monotonic()
@@ -68,21 +71,22 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
             since, first = starts.setdefault(task, (now, done))
             if first < done < total and now - last > max(2, (now - since) / 10):
                 left = timedelta(seconds=round((now - since) * (total - done) / (done - first)))
-                note(f"{task}: {done / total:.0%}, about {left} left")
+                note(f"{task}: {done / total:.0%}, about {left} left" + (f"; {detail()}" if detail() else ""))
                 last = now
 
         yield log
         return
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress, TextColumn
 
-    with Progress(console=Console(stderr=True), redirect_stdout=False, speed_estimate_period=3600) as bars:
+    columns = [*Progress.get_default_columns(), TextColumn("{task.fields[detail]}")]
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, speed_estimate_period=3600) as bars:
         tasks = {}
 
         def update(task: str, done: int, total: int) -> None:
             if task not in tasks:
-                tasks[task] = bars.add_task(task, total=total)
-            bars.update(tasks[task], completed=done, total=total)
+                tasks[task] = bars.add_task(task, total=total, detail="")
+            bars.update(tasks[task], completed=done, total=total, detail=detail())
 
         yield update
 

@@ -1,4 +1,4 @@
-"""gammabm reconstruct, evaluate and demo"""
+"""gammabm reconstruct and demo"""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from gammabm.cli import console, runtime
-from gammabm.cli.arguments import Binary, Force, Format, Inputs, Json, ModelPath, Output, Resume
+from gammabm.cli.arguments import Binary, Force, Format, Inputs, ModelPath, Output, Resume
 
 
 def reconstruct(
@@ -43,54 +43,8 @@ def reconstruct(
             resume=resume,
         )
     finally:
-        _mention_upper_band(rates, loaded.front_end.sample_rate)
-
-
-def evaluate(
-    inputs: Inputs,
-    model: ModelPath = None,
-    binary: Binary = False,
-    json: Json = False,
-    report: Annotated[Path | None, Option(help="A folder for report.html, with spectrograms and audio.")] = None,
-    force: Force = False,
-) -> None:
-    """Score a model's reconstructions: PESQ, STOI and the paper's two mean squared errors.
-
-    Example: gammabm evaluate test/ -m model.safetensors --report report/
-    """
-    from gammabm.audio.evaluation import metrics
-    from gammabm.audio.evaluation import trials as evaluation
-    from gammabm.audio.io import inputs as finder
-    from gammabm.cli import outputs
-
-    loaded, sources = runtime.load_model(model), finder.find(inputs)
-    transform, results, rates = loaded.round_trip(binary), {}, set()
-    with console.collecting_failures() as fail:
-        trials = evaluation.trials([source.path for source in sources], loaded.front_end, transform, fail)
-        if report:
-            from gammabm.audio.evaluation.report import Report
-
-            outputs.check([report / "report.html"], outputs.read_by(inputs, sources, model), force)
-            page = Report(repr(loaded) + ", binary codes" * binary, loaded.front_end, transform)
-            trials = page.watching(trials)
-        for trial in console.track("Scoring", evaluation.scored(trials), len(sources)):
-            results[trial.name] = trial.scores
-            rates.add(trial.rate)
-        if not results:
-            return
-        result = evaluation.Evaluation(results)
-        if json:
-            console.print_json(result.as_dict())
-        else:
-            console.print_table(result.table())
-            for remark in result.remarks():
-                print(console.printable(remark))
-        _mention_upper_band(rates, loaded.front_end.sample_rate)
-        if not metrics.has_pesq():
-            console.note(metrics.PESQ_HINT)
-        if report:
-            page.write(report / "report.html", result)
-            console.note(f"report: {report / 'report.html'}")
+        for note in runtime.upper_band_notes(rates, loaded.front_end.sample_rate):
+            console.note(note)
 
 
 def demo(
@@ -107,6 +61,7 @@ def demo(
     from gammabm.audio.io import writing
     from gammabm.audio.model import DATA
     from gammabm.cli import outputs
+    from gammabm.cli.evaluate import evaluate
     from gammabm.cli.restore import restore
     from gammabm.cli.train import train
 
@@ -119,9 +74,4 @@ def demo(
     restore([str(damaged)], repaired, report=output / "repair", force=True)
     train(seen, model, force=True)
     reconstruct([unseen], sound, model, force=True)
-    evaluate([unseen], model, report=output, force=True)
-
-
-def _mention_upper_band(rates: set[int], model_rate: int) -> None:
-    if any(rate > model_rate for rate in rates):
-        console.note(f"the band above {model_rate / 2:g} Hz is outside the model and passed through untouched")
+    evaluate([unseen], [model], report=output, force=True)

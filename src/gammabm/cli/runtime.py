@@ -68,3 +68,9 @@ def load_model(path: Path | None, packaged: str = "speech") -> "AudioModel":
     from gammabm.audio.model import AudioModel
 
     return AudioModel.packaged(packaged) if path is None else AudioModel.load(path)
+
+
+def upper_band_notes(rates: set[int], model_rate: int, name: str = "the model") -> list[str]:
+    """What to say if recordings at these rates hold a band that the model does not."""
+    said = f"the band above {model_rate / 2:g} Hz is outside {name} and passed through untouched"
+    return [said] * any(rate > model_rate for rate in rates)

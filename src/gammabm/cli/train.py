@@ -31,6 +31,13 @@ def train(
     binary: Annotated[bool, Option("--binary", help="Then refit the decoder to searched binary codes.")] = False,
     finetune: Annotated[bool, Option("--finetune", help="Then train on reconstruction error.")] = False,
     config: Annotated[Path | None, Option(help="A TOML file of options, under their Python names.")] = None,
+    validation: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT", help="Held-out recordings, whose error is shown and recorded. It may be repeated."),
+    ] = None,
+    init: Annotated[
+        Path | None, Option(metavar="MODEL", help="Go on from this finished model, with its options as the defaults.")
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the checkpoint of an interrupted run.")] = False,
     force: Force = False,
     coordinator: Annotated[
@@ -49,13 +56,17 @@ def train(
     from gammabm.audio.tasks import training
     from gammabm.cli import outputs
     from gammabm.training import devices
+    from gammabm.training.validation import summary
 
     flags = {"kind": kind, "n_components": hidden, "recipe": recipe, "n_iter": epochs, "random_state": seed}
     flags |= {"sample_rate": sample_rate, "n_fft": n_fft, "hop_length": hop_length}
     chosen = _read_config(config) | options.given(flags | {"binary": binary or None, "finetune": finetune or None})
-    training.split_options(chosen)
+    training.refuse_unknown(chosen)
+    if init is None:  # otherwise its options count too, and it can be loaded only after the hosts have joined
+        training.split_options(chosen)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
-    protected = outputs.read_by(inputs, finder.find(inputs), config)
+    named = [*inputs, *(validation or [])]
+    protected = outputs.read_by(named, finder.find(named), config, init)
     outputs.check([output], protected, force)
     outputs.check([checkpoint], protected, force=True)
     if checkpoint.exists() and not (resume or force):
@@ -65,9 +76,18 @@ def train(
     resume = resume and checkpoint.exists()
     leads = devices.join(coordinator, hosts, host_id)
     with _leaving_at_once(coordinator is not None), console.collecting_failures() as fail:
-        with console.progress() as update:
+        latest: list[dict[str, Any]] = [{}]
+        with console.progress(lambda: summary(latest[-1])) as update:
             model = AudioModel.train(
-                inputs, checkpoint=checkpoint, resume=resume, on_progress=update, on_error=fail, **chosen
+                inputs,
+                validation=validation or None,
+                init=init,
+                checkpoint=checkpoint,
+                resume=resume,
+                on_progress=update,
+                on_record=latest.append,
+                on_error=fail,
+                **chosen,
             )
         if leads:
             model.save(output)

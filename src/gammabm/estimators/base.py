@@ -16,12 +16,12 @@ from gammabm.inference.evidence import Evidence
 from gammabm.inference.posterior import Posterior
 from gammabm.models import random
 from gammabm.models.architectures import Architecture
+from gammabm.models.components import components
 from gammabm.models.config import TrainingConfig
-from gammabm.models.model import Model
+from gammabm.models.model import Model, Record
 from gammabm.storage.atomic import PathLike
 from gammabm.storage.models import ModelFile
 from gammabm.training import cycles, loop, online, recipes
-from gammabm.training.history import History
 from gammabm.training.plan import Plan
 from gammabm.training.step import State
 from gammabm.training.tables import completed, plan_table
@@ -43,7 +43,6 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     if TYPE_CHECKING:  # fitted attributes, which must not become parameters
         model_: Model = field(init=False)
-        history_: list[dict[str, float]] = field(init=False)
         _state: State | None = field(init=False)
 
     kinds: ClassVar[dict[str, dict[str, bool]]]
@@ -56,21 +55,17 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def fit(self, X: Any, y: None = None) -> Self:
         """Train a new model on X. If that fails, the estimator stays as it was."""
         with tables.all_or_nothing(self):
-            x, history = tables.checked(self, X, reset=True), History()
+            x = tables.checked(self, X, reset=True)
             plan = self._plan(x)
-            if plan.network.whitening:
-                model = cycles.train(plan, x, [history], history.validated)
-            else:
-                model = loop.train(loop.begin(plan), [history])
+            model = cycles.train(plan, x) if plan.network.whitening else loop.train(loop.begin(plan))
             self._adopt(replace(model, log_z=likelihood.log_z(model)) if model.config.density else model)
-            self.history_ = history.records
         return self
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
         """One pass over X. The first call fixes the scale of each column, and any covariance or number of units."""
         with tables.all_or_nothing(self):
             first = not self.__sklearn_is_fitted__()
-            x, history = tables.checked(self, X, reset=first), History()
+            x = tables.checked(self, X, reset=first)
             if first:
                 self._adopt(loop.begin(self._plan(x)).model())
             model = self.model_
@@ -80,8 +75,7 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
                 np.asarray(self._limits(), object), np.asarray(model.network.limits, object)
             ):
                 raise InputError("partial_fit can change how a model is trained, but not the model itself; call fit")
-            self.model_, self._state = online.partial_fit(model, config, self._state, completed(model, x), [history])
-            self.history_ = self.history_ + history.records
+            self.model_, self._state = online.partial_fit(model, config, self._state, completed(model, x))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -92,6 +86,18 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         if (rows := evidence.incomplete).any():
             codes[rows] = self._posterior(evidence.take(rows)).codes()
         return codes.astype(x.dtype, copy=False)
+
+    @property
+    def components_(self) -> np.ndarray:
+        """(units, features): how each unit's input changes with each standardised column, at a typical row."""
+        check_is_fitted(self)
+        return components(self.model_.network)
+
+    @property
+    def history_(self) -> list[Record]:
+        """One record for each block of updates."""
+        check_is_fitted(self)
+        return [dict(record) for record in self.model_.history]
 
     @property
     def n_iter_(self) -> int:
@@ -124,7 +130,7 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return self
 
     def _adopt(self, model: Model) -> None:
-        self.model_, self._state, self._n_draws, self.history_ = model, None, 0, []
+        self.model_, self._state, self._n_draws = model, None, 0
 
     def _plan(self, x: np.ndarray) -> Plan:
         return plan_table(x, *self._options(x.shape), self._limits())

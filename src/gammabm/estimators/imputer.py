@@ -7,24 +7,15 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from gammabm.estimators import tables
+from gammabm.estimators.docstrings import documented
 from gammabm.estimators.wrapper import RBMWrapper
 from gammabm.inference.evidence import Evidence
 
 
+@documented("rbm_", "components_")
 @dataclass(repr=False, eq=False)
 class RBMImputer(OneToOneFeatureMixin, TransformerMixin, RBMWrapper):
     """Fills the gaps and the values below detection limits in a table of numbers that are not negative.
-
-    Parameters
-    ----------
-    n_components : the number of hidden units; by default it is chosen from the size of the table.
-    detection_limits : one number for each column, 0 for none, or a mapping from column names.
-    n_iter : the number of epochs; by default training stops when held-out rows no longer gain.
-    random_state : the seed of training and of the sampler.
-
-    Attributes
-    ----------
-    rbm_ : the fitted `GammaRBM`, which also gives intervals and multiple imputations, and can be saved.
 
     Examples
     --------

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from gammabm import options
 from gammabm.errors import InputError
 from gammabm.estimators import tables
+from gammabm.estimators.docstrings import documented
 from gammabm.estimators.wrapper import RBMWrapper
 from gammabm.inference.evidence import Evidence
 from gammabm.models.compute import jit
@@ -22,23 +23,12 @@ from gammabm.models.whitening import log_slopes
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.25, 5000
 
 
+@documented("rbm_", "signed_scale_", "offset_", "components_")
 @dataclass(repr=False, eq=False, kw_only=True)
 class RBMOutlierDetector(RBMWrapper):
     """Flags rows whose logarithms have a low density.
 
     A column that is negative anywhere in training has no logarithm, so its own values take that place.
-
-    Parameters
-    ----------
-    contamination : the share of normal new rows to flag. The threshold is set on n rows that the model did not fit,
-        so the share is rounded down to a multiple of 1 / (n + 1), and is at least that.
-    n_components, detection_limits, n_iter, random_state : as for `RBMImputer`.
-
-    Attributes
-    ----------
-    rbm_ : the fitted `GammaRBM`. It sees exp(asinh(x / signed_scale_)) for a signed column.
-    signed_scale_ : for each column, its largest magnitude if it is signed, and otherwise 0.
-    offset_ : the score below which a row is an outlier.
 
     Examples
     --------

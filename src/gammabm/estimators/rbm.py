@@ -4,9 +4,7 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-import jax
 import numpy as np
-from jax import Array
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -15,13 +13,13 @@ from gammabm import options
 from gammabm.errors import InputError
 from gammabm.estimators import tables
 from gammabm.estimators.base import TableModel
+from gammabm.estimators.docstrings import documented
 from gammabm.estimators.refusal import needs_density, require_density
 from gammabm.inference import likelihood, sampling
 from gammabm.inference.evidence import Evidence
 from gammabm.models.architectures import RBMArchitecture
-from gammabm.models.compute import jit
 from gammabm.models.model import LogZ
-from gammabm.models.network import Network
+from gammabm.models.paper_form import PaperParameters, Part, paper_parameters
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -61,11 +59,10 @@ class TableRBM(TableModel):
             np.nanmean((errors / np.asarray(network.scaling.scale)) ** 2 / np.asarray(network.moments.variance))
         )
 
-    @property
-    def components_(self) -> np.ndarray:
-        """(units, features): how each unit's input changes with each standardised column, at a typical row."""
+    def paper_parameters(self, part: Part = "main") -> PaperParameters:
+        """W, V, b, c and d as the paper prints them. For a fine-tuned model, `part` may also be "decoder"."""
         check_is_fitted(self)
-        return np.asarray(_components(self.model_.network))
+        return paper_parameters(self.model_, part)
 
     def log_partition(self, *, n_steps: int | None = None, n_chains: int | None = None) -> LogZ:
         """log Z, with its error and any doubt about it.
@@ -124,44 +121,10 @@ class TableRBM(TableModel):
         return tags
 
 
-@jit
-def _components(network: Network) -> Array:
-    rbm = network.rbm()
-
-    def inputs(y: Array) -> Array:
-        return rbm.hidden.values(rbm.hidden_natural(rbm.visible.statistics(network.from_warped.forward(y))))
-
-    return jax.jacrev(inputs)(jax.numpy.zeros(network.n_columns))
-
-
+@documented("components_", "model_")
 @dataclass(repr=False, eq=False, kw_only=True)
 class GammaRBM(TableRBM):
     """A restricted Boltzmann machine with gamma visible and binary hidden units, for tables of positive numbers.
-
-    Parameters
-    ----------
-    n_components : the number of hidden units. The generative recipe chooses it from the size of the table.
-    recipe : "default" trains for codes; "generative" for densities, samples and imputation; "paper" as published.
-        It fills in every option that is left at None.
-    detection_limits : one number for each column, 0 for none, or a mapping from column names. A value below its
-        limit means "somewhere below the limit".
-    n_iter : the number of epochs. Without it, a whitened model stops when held-out rows no longer gain.
-    batch_size, learning_rate, decay : Adam's batch and learning rate, and how that rate decays.
-    normalisation : what each column is divided by: "mean", "std", "max" or "none".
-    gibbs_steps, persistent : the sweeps of contrastive divergence, and whether its chains persist.
-    density : whether the model is meant as a probability density. Scores, samples and intervals need one.
-    whiten : whether columns are warped and decorrelated before the RBM sees them.
-    imputer : whether to train a second network that fills wide bands of a spectrum.
-    finetune : whether a last stage trains on the error of the reconstruction.
-    biases, rate_link, shape_link, epsilon, decoder : the variants of the paper's parametrisation.
-    balanced, t, s, prior_weight : the model of Appendix A, and its settings.
-    random_state : the seed of training, and of unseeded draws.
-
-    Attributes
-    ----------
-    components_ : one row for each hidden unit.
-    history_ : one record for each block of updates, ready for `pandas.DataFrame`.
-    n_iter_ : the epochs that the model has been trained for.
 
     Examples
     --------
@@ -188,6 +151,7 @@ class GammaRBM(TableRBM):
         return "gamma-balanced" if self.balanced else "gamma"
 
 
+@documented("components_", "model_")
 @dataclass(repr=False, eq=False, kw_only=True)
 class GammaGammaRBM(TableRBM):
     """Gamma visible and gamma hidden units (Appendix B): codes are positive numbers."""
@@ -199,6 +163,7 @@ class GammaGammaRBM(TableRBM):
         return "gamma-gamma"
 
 
+@documented("components_", "model_")
 @dataclass(repr=False, eq=False, kw_only=True)
 class GaussianRBM(TableRBM):
     """Gaussian visible units with learned variances (Eq. 8); with `log`, on the logarithms of positive data."""
@@ -212,6 +177,7 @@ class GaussianRBM(TableRBM):
         return "gauss-log" if self.log else "gauss-amp"
 
 
+@documented("components_", "model_")
 @dataclass(repr=False, eq=False, kw_only=True)
 class BernoulliRBM(TableRBM):
     """Binary units (Eq. 4), for values from 0 to 1, such as another RBM's codes.

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from gammabm import options
 from gammabm.errors import InputError
 from gammabm.estimators import tables
+from gammabm.estimators.docstrings import documented
 from gammabm.models import random
 from gammabm.models.compute import jit, map_rows
 from gammabm.models.config import Recipe
@@ -27,6 +28,20 @@ from gammabm.storage.atomic import PathLike
 from gammabm.training import pseudo_likelihood
 
 MAX_UNITS = 1024
+
+_documented = documented(
+    "couplings_",
+    "biases_",
+    "floor_",
+    recipe=("str", "It is accepted as by the other estimators, and all recipes do the same."),
+    n_iter=("int", "The most iterations of L-BFGS; by default 500."),
+    random_state=("int, RandomState instance or None", "The seed of draws that are given no seed."),
+    history_=(
+        "list of dict",
+        "The `step`, `stage` and `loss`, minus the mean log pseudo-likelihood, of each iteration.",
+    ),
+    n_iter_=("int", "The number of iterations that L-BFGS took."),
+)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -55,10 +70,16 @@ class TableMachine(BaseEstimator, ABC):
             if x.shape[1] > MAX_UNITS:
                 raise InputError(f"{x.shape[1]:,} columns are more than the limit of {MAX_UNITS:,}")
             self.floor_, self._n_draws = self._choose_floor(x), 0
-            machine = pseudo_likelihood.fit(self._units, self._values(x), self._signs, n_iter)
+            machine, history = pseudo_likelihood.fit(self._units, self._values(x), self._signs, n_iter)
             self.couplings_: Any = machine.couplings
             self.biases_: Any = machine.biases
+            self.history_ = list(history)
         return self
+
+    @property
+    def n_iter_(self) -> int:
+        check_is_fitted(self)
+        return self.history_[-1]["step"] if self.history_ else 0
 
     def energy(self, X: Any) -> np.ndarray:
         return self._apply(Unrestricted.energy, X)
@@ -79,7 +100,8 @@ class TableMachine(BaseEstimator, ABC):
 
     def save(self, path: PathLike) -> None:
         check_is_fitted(self)
-        machines.MachineFile(self.couplings_, self.biases_, self.floor_, tables.column_names(self)).save(path)
+        columns = tables.column_names(self)
+        machines.MachineFile(self.couplings_, self.biases_, self.floor_, columns, tuple(self.history_)).save(path)
 
     @classmethod
     def from_file(cls, stored: machines.MachineFile) -> Self:
@@ -91,6 +113,7 @@ class TableMachine(BaseEstimator, ABC):
             raise InputError("a gamma Boltzmann machine needs U <= 0, u < 0, S >= 0 and s > -1")
         self = cls()
         self.couplings_, self.biases_, self.floor_, self._n_draws = couplings, stored.biases, stored.floor, 0
+        self.history_ = list(stored.history)
         tables.set_columns(self, len(stored.floor), stored.columns)
         return self
 
@@ -106,13 +129,10 @@ class TableMachine(BaseEstimator, ABC):
         return hasattr(self, "couplings_")
 
 
+@_documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class GammaBoltzmannMachine(TableMachine):
-    """Eq. 12, on x / floor >= 1: on all positive values its Z is infinite and its shapes can be negative.
-
-    `floor` is a number or one for each column; by default, half the smallest positive training value.
-    Smaller values, zeros too, are read as the floor. `couplings_` stacks U and S, and `biases_` u and s + 1.
-    """
+    """Eq. 12, on x / floor >= 1: on all positive values its Z is infinite and its shapes can be negative."""
 
     floor: Any = None
 
@@ -141,9 +161,10 @@ class GammaBoltzmannMachine(TableMachine):
         return tags
 
 
+@_documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class BoltzmannMachine(TableMachine):
-    """Eq. 2 on binary units: a value above `threshold` is on. `couplings_[0]` is U, and `biases_[0]` is u."""
+    """Eq. 2 on binary units: every pair of columns is coupled, and there are no hidden units."""
 
     threshold: float = 0.5
 

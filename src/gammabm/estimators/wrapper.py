@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gammabm.estimators import tables
 from gammabm.estimators.rbm import GammaRBM
+from gammabm.models.model import Record
 
 
 @dataclass(repr=False, eq=False)
@@ -19,6 +20,22 @@ class RBMWrapper(BaseEstimator):
     detection_limits: Any = None
     n_iter: int | None = None
     random_state: Any = 0
+
+    @property
+    def components_(self) -> np.ndarray:
+        return self._fitted().components_
+
+    @property
+    def history_(self) -> list[Record]:
+        return self._fitted().history_
+
+    @property
+    def n_iter_(self) -> int:
+        return self._fitted().n_iter_
+
+    def _fitted(self) -> GammaRBM:
+        check_is_fitted(self, "rbm_")
+        return self.rbm_
 
     def _fit_rbm(self, x: np.ndarray, **options: Any) -> None:
         """Sets `rbm_`, which knows the column names, from rows that have been checked."""

@@ -1,7 +1,8 @@
 """A trained model, in the units of its training data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -29,6 +30,20 @@ class LogZ:
     """Why the estimate is not to be trusted, if it is not. AIS errs low, which flatters a likelihood."""
 
 
+Record = dict[str, Any]
+"""The `step` and `stage` at the end of a block of updates, and the figures that were measured there."""
+History = tuple[Record, ...]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The mean and the standard deviation of each hidden unit's code, over `n_rows` rows."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    n_rows: int
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A network with the record of its training. Methods take and return float32 NumPy rows."""
@@ -38,6 +53,8 @@ class Model:
     n_rows: int
     n_steps: int
     log_z: LogZ | None = None
+    history: History = ()
+    usage: Usage | None = None
 
     @property
     def architecture(self) -> Architecture:
@@ -66,6 +83,12 @@ class Model:
 
     def reconstruct(self, x: np.ndarray) -> np.ndarray:
         return map_rows(partial(_reconstruct, self.network), x)
+
+    def with_usage(self, x: np.ndarray) -> "Model":
+        """The model with its use of each hidden unit measured on the rows `x`."""
+        codes = np.nan_to_num(self.encode(x)).astype(float)
+        mean, std = (tuple(float(f"{value:.4g}") for value in part) for part in (codes.mean(0), codes.std(0)))
+        return replace(self, usage=Usage(mean, std, len(x)))
 
     def require_rbm(self, purpose: str, *, binary_hidden: bool = False) -> RBMArchitecture:
         """The architecture, for an operation that holds only for a Boltzmann machine."""

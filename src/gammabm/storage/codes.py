@@ -23,6 +23,8 @@ class Header(msgspec.Struct, frozen=True):
     channels: Count
     n_components: Count
     frame_rate: Annotated[float, Meta(gt=0)]
+    window_seconds: Annotated[float, Meta(gt=0)] | None = None
+    """The length of a frame. Files before format 4 lack it."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,6 +54,21 @@ class Codes:
         """(channels, frames, hidden units): float32, or boolean for binary codes."""
         codes = self.codes[:, frames]
         return np.unpackbits(codes, -1, self.header.n_components).view(bool) if self.binary else codes
+
+    def times(self, window_seconds: float | None = None) -> np.ndarray:
+        """The centre of each frame, in seconds from the first sample. The outermost lie outside the recording.
+
+        `window_seconds` is the length of a frame, and is needed only for an old file that does not tell it.
+        """
+        window = self.header.window_seconds or window_seconds
+        if window is None and self.n_bins and self.upper_band is None:  # so the model has the recording's rate
+            window = 2 * (self.n_bins - 1) / self.header.sample_rate
+        if window is None:
+            raise InputError(
+                "these codes were written before format 4, and do not tell the length of their frames; encode them "
+                "again, or call times(model.front_end.n_fft / model.front_end.sample_rate)"
+            )
+        return np.arange(1, self.gain.shape[1] + 1) / self.header.frame_rate - window / 2
 
     def bit_rates(self) -> dict[str, float]:
         """Bits a second of each stored array."""

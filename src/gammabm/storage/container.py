@@ -14,7 +14,7 @@ from gammabm.errors import InputError
 from gammabm.storage import large
 from gammabm.storage.atomic import PathLike, as_path, replacing
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 Tensors = dict[str, Any]
 """NumPy arrays, or those of `storage.large`."""
 _DTYPES = {"F64": np.float64, "F32": np.float32, "I32": np.int32, "U16": np.uint16, "U8": np.uint8}

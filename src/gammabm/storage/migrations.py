@@ -1,4 +1,4 @@
-"""What makes the files of earlier formats open. Codes and unrestricted machines have not changed."""
+"""What makes the files of earlier formats open. Format 4 only added parts, and each of those has a default."""
 
 import hashlib
 import logging

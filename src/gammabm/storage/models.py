@@ -9,8 +9,8 @@ from gammabm import options
 from gammabm.errors import InputError
 from gammabm.models.architectures import variants
 from gammabm.models.config import TrainingConfig
-from gammabm.models.model import LogZ, Model
-from gammabm.storage import arrays, container, migrations
+from gammabm.models.model import LogZ, Model, Usage
+from gammabm.storage import arrays, container, history, migrations
 from gammabm.storage.atomic import PathLike
 from gammabm.training import recipes
 
@@ -24,6 +24,8 @@ class _Header(msgspec.Struct):
     columns: list[str] | None
     typical_energy: tuple[float, Annotated[float, msgspec.Meta(gt=0)]] | None = None
     log_z: LogZ | None = None
+    history: list[dict[str, Any]] = []
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class ModelFile:
     columns: list[str] | None = None
 
     def save(self, path: PathLike) -> None:
+        container.write(path, "model", *self.parts())
+
+    def parts(self) -> tuple[dict[str, Any], container.Tensors]:
+        """The header and the arrays."""
         model, architecture = self.model, self.model.architecture
         header = _Header(
             structure={"kind": architecture.kind, "parametrisation": architecture.parametrisation}
@@ -48,24 +54,34 @@ class ModelFile:
             columns=self.columns,
             typical_energy=self.typical_energy,
             log_z=model.log_z,
+            history=list(model.history),
+            usage=model.usage,
         )
-        container.write(path, "model", msgspec.structs.asdict(header), arrays.to_tensors(model.network))
+        return msgspec.structs.asdict(header), arrays.to_tensors(model.network)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         with container.reading(path, "model") as (fields, tensors):
-            header = msgspec.convert(fields, _Header)
-            structure, schedule = migrations.model_options(fields["format_version"], header.structure, header.schedule)
-            candidates, parametrisation = variants(structure.pop("kind", None)), structure.pop("parametrisation", None)
-            variant = next((c for c in candidates if c.parametrisation == parametrisation), None)
-            if variant is None:
-                raise InputError(f"the file is damaged: its kind of model has no parametrisation {parametrisation!r}")
-            config = options.parse(TrainingConfig, schedule)
-            network = arrays.from_tensors(options.parse(variant, structure), config, tensors)
-            if header.columns is not None and len(header.columns) != network.n_columns:
-                raise InputError("the file is damaged: its column names do not fit its arrays")
-            model = Model(network, config, header.n_rows, header.n_steps, header.log_z)
-            return cls(model, header.front_end, header.typical_energy, header.columns)
+            return cls.from_parts(fields["format_version"], fields, tensors)
+
+    @classmethod
+    def from_parts(cls, version: int, fields: dict[str, Any], tensors: container.Tensors) -> Self:
+        header = msgspec.convert(fields, _Header)
+        structure, schedule = migrations.model_options(version, header.structure, header.schedule)
+        candidates, parametrisation = variants(structure.pop("kind", None)), structure.pop("parametrisation", None)
+        variant = next((c for c in candidates if c.parametrisation == parametrisation), None)
+        if variant is None:
+            raise InputError(f"the file is damaged: its kind of model has no parametrisation {parametrisation!r}")
+        config = options.parse(TrainingConfig, schedule)
+        network = arrays.from_tensors(options.parse(variant, structure), config, tensors)
+        if header.columns is not None and len(header.columns) != network.n_columns:
+            raise InputError("the file is damaged: its column names do not fit its arrays")
+        if (usage := header.usage) and {len(usage.mean), len(usage.std)} != {network.architecture.n_components}:
+            raise InputError("the file is damaged: its usage of hidden units does not fit its arrays")
+        model = Model(
+            network, config, header.n_rows, header.n_steps, header.log_z, history.checked(header.history), usage
+        )
+        return cls(model, header.front_end, header.typical_energy, header.columns)
 
     def describe(self) -> dict[str, Any]:
         model = self.model

@@ -5,7 +5,7 @@ of a cycle the unknown values of the table are drawn again, which makes training
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from gammabm.inference.evidence import Evidence
 from gammabm.inference.posterior import Posterior
 from gammabm.models import random
 from gammabm.models.model import Model
-from gammabm.training import health, loop, tables
+from gammabm.training import health, history, loop, tables
 from gammabm.training.plan import Plan
 from gammabm.training.recipes import ROWS_FOR_A_UNIT
 from gammabm.training.rows import Shuffled
@@ -29,9 +29,7 @@ _LARGEST_GAIN = 10.0
 """In nats, for one held-out row, so that a single wild row cannot decide when to stop."""
 
 
-def train(
-    plan: Plan, x: np.ndarray, callbacks: Sequence[loop.Callback], on_validation: Callable[[float], object]
-) -> Model:
+def train(plan: Plan, x: np.ndarray) -> Model:
     """With `n_iter` or very many rows, one cycle. Otherwise a search on most rows, and a last cycle on all of them.
 
     The last cycle is the next longer one if the held-out rows were still clearly gaining, and else the best one again.
@@ -42,7 +40,7 @@ def train(
     held, kept = np.split(order, [min(int(_HELD_OUT_SHARE * len(x)), _MOST_HELD_OUT)])
 
     def cycle(start: loop.Progress, n_steps: int, rows: np.ndarray) -> loop.Progress:
-        return _cycle(start, n_steps, lambda model: completions.draw(model.network)[rows], callbacks)
+        return _cycle(start, n_steps, lambda model: completions.draw(model.network)[rows])
 
     progress = loop.begin(plan)
     # Without an exact log Z a comparison is slow and noisy, and a table this long has little to gain from one.
@@ -57,7 +55,8 @@ def train(
         for n_steps in (plan.n_steps // divisor for divisor in _CYCLES):
             start, progress = progress, cycle(progress, n_steps, kept)
             scores = _held_out_scores(progress.model(), evidence.take(held))
-            on_validation(float(scores.mean()))
+            searched = tuple(record | {"stage": "search"} for record in progress.history)
+            progress = replace(progress, history=history.annotated(searched, {"held_out": float(scores.mean())}))
             gains = np.ones(1) if best_scores is None else (scores - best_scores).clip(-_LARGEST_GAIN, _LARGEST_GAIN)
             if gains.mean() > 0:
                 last, best_scores, failures = (start, n_steps), scores, 0
@@ -65,14 +64,12 @@ def train(
                 break
         if gains.mean() > gains.std() / len(gains) ** 0.5:
             last = progress, plan.n_steps
-    model = cycle(*last, order).model()
+    model = cycle(replace(last[0], history=progress.history), last[1], order).model()
     health.check_finite(plan, model)
-    return model
+    return model.with_usage(plan.short_sample)
 
 
-def _cycle(
-    progress: loop.Progress, n_steps: int, complete: Callable[[Model], np.ndarray], callbacks: Sequence[loop.Callback]
-) -> loop.Progress:
+def _cycle(progress: loop.Progress, n_steps: int, complete: Callable[[Model], np.ndarray]) -> loop.Progress:
     """`n_steps` more updates, in rounds that each have their own draws and their own point on the cosine."""
     config, (stage,) = progress.plan.config, progress.plan.stages
     size = -(-n_steps // min(max(n_steps // _ROUND, _FEWEST_ROUNDS), _MOST_ROUNDS))
@@ -86,7 +83,7 @@ def _cycle(
             rows=Shuffled(rows, config.random_state + model.n_steps),
             earlier_steps=model.n_steps,
         )
-        progress = loop.run(loop.Progress(plan, 0, progress.state), callbacks)
+        progress = loop.run(loop.Progress(plan, 0, progress.state, history=progress.history))
     return progress
 
 

@@ -1,21 +1,39 @@
-"""The learning curve of a run."""
+"""The learning curve of a model: one record for each block of updates."""
 
-from dataclasses import dataclass, field
+import math
+from itertools import groupby
 
-from gammabm.training.loop import Progress
+from gammabm.models.model import History, Record
+from gammabm.models.network import Parameters
+
+MAX_RECORDS = 1000
+_STRETCHES = 250
+"""A history that passes the limit keeps one record for each of this many equal stretches of its steps."""
 
 
-@dataclass
-class History:
-    """A callback that keeps one record for each block of steps."""
+def stage_name(params: Parameters) -> str:
+    """The stage that has just trained these parameters. Each later stage adds one part to them."""
+    parts = {"noise": params.noise_estimator, "binary": params.binary_decoder, "finetune": params.decoder}
+    return next((name for name, part in parts.items() if part), "main")
 
-    records: list[dict[str, float]] = field(default_factory=list)
 
-    def __call__(self, progress: Progress) -> None:
-        assert progress.diagnostics, "callbacks follow a block of steps"
-        found = {name: float(value) for name, value in progress.diagnostics._asdict().items()}
-        self.records.append({"step": progress.plan.earlier_steps + progress.position} | found)
+def extended(history: History, record: Record) -> History:
+    history = (*history, _finite(record))
+    return history if len(history) <= MAX_RECORDS else _thinned(history)
 
-    def validated(self, log_density: float) -> None:
-        """Add the mean log density of the held-out rows to the last record."""
-        self.records[-1]["held_out"] = log_density
+
+def annotated(history: History, figures: dict[str, float]) -> History:
+    """With more figures in its last record."""
+    return (*history[:-1], history[-1] | _finite(figures))
+
+
+def _finite(record: Record) -> Record:
+    """Files hold the history as JSON, which has no infinity and no NaN."""
+    return {name: value for name, value in record.items() if not isinstance(value, float) or math.isfinite(value)}
+
+
+def _thinned(history: History) -> History:
+    """The last record of each stretch and of each stage stays, and so does every held-out likelihood."""
+    width = max(record["step"] for record in history) / _STRETCHES
+    groups = groupby(history, lambda record: (record["step"] // width, record["stage"], record.get("held_out")))
+    return tuple(list(records)[-1] for _, records in groups)

@@ -1,4 +1,4 @@
-"""The one training loop. Progress displays, checkpoints and learning curves are its callbacks."""
+"""The one training loop. It keeps the history, and progress displays and checkpoints are its callbacks."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -8,13 +8,17 @@ import jax
 import numpy as np
 
 from gammabm.models import random
-from gammabm.models.model import Model
+from gammabm.models.compute import BLOCK_ROWS
+from gammabm.models.model import History, Model
 from gammabm.models.network import Network
-from gammabm.training import health, step
+from gammabm.training import health, history, step
 from gammabm.training.devices import Devices
 from gammabm.training.plan import Plan
 from gammabm.training.stages import Stage
 from gammabm.training.step import Diagnostics, State
+
+_USAGE_FROM_STEPS = 1000
+"""A shorter run would be slowed noticeably by measuring how much each unit is used."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Progress:
     position: int
     state: State
     diagnostics: Diagnostics | None = None
+    history: History = ()
 
     def fetch(self) -> State:
         """The state as NumPy arrays. With several hosts, all must call this together."""
@@ -32,7 +37,8 @@ class Progress:
 
     def model(self) -> Model:
         """The model as it stands, unchecked."""
-        return self.plan.model(Devices(self.plan.config.batch_size).fetch(self.state.params), self.position)
+        params = Devices(self.plan.config.batch_size).fetch(self.state.params)
+        return self.plan.model(params, self.position, self.history)
 
 
 Callback = Callable[[Progress], object]
@@ -47,7 +53,7 @@ def begin(plan: Plan, position: int = 0) -> Progress:
         network, earlier = replace(network, params=state.params), earlier + stage.n_steps
         if position <= earlier:
             break
-    return Progress(plan, position, state)
+    return Progress(plan, position, state, history=plan.origin.history if plan.origin else ())
 
 
 def run(progress: Progress, callbacks: Iterable[Callback] = ()) -> Progress:
@@ -69,13 +75,15 @@ def run(progress: Progress, callbacks: Iterable[Callback] = ()) -> Progress:
             if count < size:  # the same shape, so the same compiled code
                 taken, batches = batches, np.empty((size, *batches.shape[1:]), np.float32)
                 batches[:count] = taken
-            key, first = random.key(config.random_state), plan.earlier_steps + done
+            # The number of a step is also its place on the cosine, which starts anew in each run.
+            key, first = random.key(config.random_state), done + (0 if stage.cosine else plan.earlier_steps)
             state, found = step.run_block(
                 stage.objective, frame, settings, state, devices.split(batches), key, first, count
             )
-            progress = Progress(plan, progress.position + count, state, jax.device_get(found))
+            progress = Progress(plan, progress.position + count, state, jax.device_get(found), progress.history)
             if not np.isfinite(found.loss):
                 raise health.failure(plan, f"training diverged within {plan.earlier_steps + progress.position:,} steps")
+            progress = _recorded(progress)
             for callback in callbacks:
                 callback(progress)
         earlier += stage.n_steps
@@ -87,11 +95,30 @@ def train(progress: Progress, callbacks: Iterable[Callback] = ()) -> Model:
     model = run(progress, callbacks).model()
     health.check_finite(progress.plan, model)
     health.check_alive(progress.plan, model)
-    return model
+    if progress.plan.n_steps < _USAGE_FROM_STEPS:
+        return model
+    return model.with_usage(progress.plan.short_sample[:BLOCK_ROWS])
+
+
+def _recorded(progress: Progress) -> Progress:
+    """With the record of the block that has just ended."""
+    plan, found = progress.plan, progress.diagnostics
+    assert found
+    record = {"step": plan.earlier_steps + progress.position, "stage": history.stage_name(progress.state.params)}
+    record |= {name: float(value) for name, value in found._asdict().items()}
+    record |= plan.validation(progress.model()) if plan.validation else {}
+    return replace(progress, history=history.extended(progress.history, record))
 
 
 def _init(plan: Plan, stage: Stage, network: Network) -> State:
-    return step.init(stage.objective, network, np.resize(plan.sample, (plan.config.batch_size, network.n_columns)))
+    """The state in which a stage starts. A part that it adds is taken from the plan's origin, if that has one."""
+    state = step.init(stage.objective, network, np.resize(plan.sample, (plan.config.batch_size, network.n_columns)))
+    if plan.origin is None:
+        return state
+    fresh, trained = state.params, plan.origin.network.params
+    if fresh.noise_estimator and trained.noise_estimator:
+        return state._replace(params=replace(fresh, noise_estimator=trained.noise_estimator))
+    return state._replace(params=trained) if fresh.decoder and trained.decoder else state
 
 
 def _block_size(plan: Plan, stage: Stage) -> int:

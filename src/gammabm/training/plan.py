@@ -1,5 +1,6 @@
 """Everything about a training run that is settled before its first step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from gammabm.models.architectures import Architecture
 from gammabm.models.compute import jit, map_rows, to_device
 from gammabm.models.config import TrainingConfig
 from gammabm.models.gaussian import MAX_COVARIANCE_COLUMNS, MultivariateGaussian
-from gammabm.models.model import Model
+from gammabm.models.model import History, Model
 from gammabm.models.network import Network, Parameters
 from gammabm.models.scaling import fit_scaling, merge, summarise
 from gammabm.training import stages
@@ -41,16 +42,25 @@ class Plan:
     layout: Layout | None = None
     summary: bytes = b""
     """Statistics of all the data. With the sample, they tell a checkpoint whether the data has changed."""
+    origin: Model | None = None
+    """The finished model that this run goes on from."""
+    validation: Callable[[Model], dict[str, float]] | None = None
+    """Gives further figures for the record of each block."""
+
+    @property
+    def short_sample(self) -> np.ndarray:
+        """The sample, cut to the number of rows that the data has."""
+        return self.sample[: self.n_rows]
 
     @property
     def n_steps(self) -> int:
         return sum(stage.n_steps for stage in self.stages)
 
-    def model(self, params: Parameters, position: int) -> Model:
+    def model(self, params: Parameters, position: int, history: History = ()) -> Model:
         network = replace(self.network, params=to_device(params))
         if network.architecture.needs_calibration:
             network = _calibrated(network, self.sample)
-        return Model(network, self.config, self.n_rows, self.earlier_steps + position)
+        return Model(network, self.config, self.n_rows, self.earlier_steps + position, history=history)
 
 
 def prepare(rows: Rows, architecture: Architecture, config: TrainingConfig, layout: Layout | None = None) -> Plan:

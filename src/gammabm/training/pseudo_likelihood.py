@@ -11,11 +11,13 @@ from scipy.optimize import Bounds, minimize
 
 from gammabm.errors import TrainingError
 from gammabm.models.compute import jit
+from gammabm.models.model import History
 from gammabm.models.units import Units
 from gammabm.models.unrestricted import Unrestricted
+from gammabm.training import history
 
 
-def fit(units: Units, values: np.ndarray, signs: Sequence[int], n_iter: int) -> Unrestricted:
+def fit(units: Units, values: np.ndarray, signs: Sequence[int], n_iter: int) -> tuple[Unrestricted, History]:
     """`signs` gives for each statistic the sign that its couplings and biases must have, or 0 for any."""
     x = np.asarray(_statistics(units, values))
     n_rows, n_units = values.shape
@@ -46,10 +48,18 @@ def fit(units: Units, values: np.ndarray, signs: Sequence[int], n_iter: int) -> 
     margin = np.broadcast_to(1e-6 * (np.arange(scale.shape[1]) >= len(first)), scale.shape).ravel()
     bounds = Bounds(np.where(sign > 0, margin, -np.inf), np.where(sign < 0, -margin, np.inf))
     start = sign * (margin > 0).astype(float)
-    result = minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": n_iter, "ftol": 1e-12, "maxcor": 30})
+    records: History = ()
+
+    def record(intermediate_result: Any) -> None:  # SciPy goes by the name of this argument
+        nonlocal records
+        step = records[-1]["step"] + 1 if records else 1
+        records = history.extended(records, {"step": step, "stage": "main", "loss": float(intermediate_result.fun)})
+
+    settings = {"maxiter": n_iter, "ftol": 1e-12, "maxcor": 30}
+    result = minimize(loss, start, jac=True, bounds=bounds, callback=record, options=settings)
     if not np.isfinite(result.fun):
         raise TrainingError("the pseudo-likelihood is not finite; look for extreme values in the data")
-    return machine(result.x)
+    return machine(result.x), records
 
 
 @partial(jit, float64=True, static_argnums=0)

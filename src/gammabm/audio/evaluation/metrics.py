@@ -18,6 +18,8 @@ LABELS = {
     "mse_log": "MSE_log",
     "negative": "Negative share",
 }
+SHORT_LABELS = LABELS | {"pesq_wb": "PESQ-WB", "pesq_nb": "PESQ-NB", "negative": "Negative"}
+HIGHER_IS_BETTER = "pesq_wb", "pesq_nb", "stoi"
 PESQ_HINT = "PESQ is left out: to get it, install gammabm with its pesq extra (in a clone: pip install '.[pesq]')"
 
 

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from io import BytesIO
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.evaluation.pages import data_uri
 from gammabm.audio.tasks.novelty import Novelty
 from gammabm.storage.atomic import PathLike, write_bytes
 
@@ -33,9 +35,22 @@ def spectrograms(panels: Mapping[str, np.ndarray], front_end: FrontEnd, *, log: 
     return figure
 
 
-def encoded(figure: Figure, form: str = "png") -> bytes:
+def panel(title: str, height: float = 3.0) -> tuple[Figure, Axes]:
+    """A plot that is narrow enough to be read on a phone."""
+    figure = Figure((4.2, height), layout="constrained", label=title)
+    axis = figure.subplots()
+    axis.set_title(title, fontsize=10, loc="left", parse_math=False)
+    return figure, axis
+
+
+def picture(figure: Figure) -> dict[str, str]:
+    """A `panel`, as the macro `panels` of a page takes it."""
+    return {"source": data_uri(encoded(figure, dpi=130), "image/png"), "title": str(figure.get_label())}
+
+
+def encoded(figure: Figure, form: str = "png", dpi: int = 100) -> bytes:
     buffer = BytesIO()
-    figure.savefig(buffer, format=form, dpi=100)
+    figure.savefig(buffer, format=form, dpi=dpi)
     return buffer.getvalue()
 
 

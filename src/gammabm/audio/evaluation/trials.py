@@ -48,10 +48,8 @@ class Evaluation:
         """As text: a header, a row for each file, and the means."""
         means = self.means
         rows = [(name, scores.values) for name, scores in self.files.items()] + [("mean", means)]
-        forms = {metric: ".4g" if metric.startswith("mse") else ".3f" for metric in means}
         return [["file", *(metrics.LABELS[metric] for metric in means)]] + [
-            [name, *(format(values[m], form) if m in values else "-" for m, form in forms.items())]
-            for name, values in rows
+            [name, *(cell(metric, values.get(metric)) for metric in means)] for name, values in rows
         ]
 
     def remarks(self) -> list[str]:
@@ -70,6 +68,10 @@ class Evaluation:
             rows.append({"file": name, **fields.pop("values"), **fields})
         counts = {metric: len(self.column(metric)) for metric in self.means}
         return {"mean": self.means, "n_scored": counts, "files": rows}
+
+
+def cell(metric: str, value: float | None) -> str:
+    return "-" if value is None else format(value, ".4g" if metric.startswith("mse") else ".3f")
 
 
 def spectral_errors(original: np.ndarray, rebuilt: np.ndarray) -> dict[str, np.ndarray]:

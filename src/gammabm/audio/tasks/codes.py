@@ -62,7 +62,8 @@ def encode(
             parts[name].append(array)
     whole = parts if spooled else {name: np.concatenate(part, 1) for name, part in parts.items()}
     n_components = model.architecture.n_components
-    header = Header(fingerprint(model), length, sound.rate, sound.channels, n_components, front_end.frame_rate)
+    timing = front_end.frame_rate, front_end.n_fft / front_end.sample_rate
+    header = Header(fingerprint(model), length, sound.rate, sound.channels, n_components, *timing)
     offset = offsets if offsets.any() else None
     return Codes(header, whole["codes"], whole["gain"], whole.get("phase"), whole.get("upper_band"), offset)
 

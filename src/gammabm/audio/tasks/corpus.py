@@ -6,21 +6,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import FileIO
-from pathlib import Path
 from typing import cast
 
 import numpy as np
 
 from gammabm.audio.dsp.front_end import FrontEnd, rms
 from gammabm.audio.dsp.streaming import Chunk, analyse
-from gammabm.audio.io import decoding
+from gammabm.audio.io.recordings import Recording, opened
 from gammabm.audio.io.sound import Sound
 from gammabm.errors import InputError
 from gammabm.models.compute import in_threads
-from gammabm.training.rows import FileRows
+from gammabm.training.rows import FileRows, Shuffled
 
 OnError = Callable[[InputError], None]
 
+SAMPLE_ROWS = 2048
 _SUSTAINED_SECONDS = 0.2
 
 
@@ -29,21 +29,22 @@ class Corpus:
     rows: FileRows
     n_frames: int
     """Before silence was removed."""
-    paths: list[Path]
+    paths: list[Recording]
 
 
-def survey(paths: Iterable[Path], on_error: OnError) -> tuple[list[Path], dict[int, int]]:
-    """The files that open, and how many of them have each sample rate."""
-    rates = {}
-    for path in paths:
+def survey(recordings: Iterable[Recording], on_error: OnError) -> tuple[list[Recording], dict[int, int]]:
+    """The recordings that open, and how many of them have each sample rate."""
+    readable, rates = [], Counter[int]()
+    for recording in recordings:
         try:
-            with decoding.opened(path) as sound:
-                rates[path] = sound.rate
+            with opened(recording) as sound:
+                rates[sound.rate] += 1
+            readable.append(recording)
         except InputError as error:
             on_error(error)
-    if not rates:
+    if not readable:
         raise InputError("none of the inputs is a readable recording")
-    return list(rates), dict(sorted(Counter(rates.values()).items()))
+    return readable, dict(sorted(rates.items()))
 
 
 def threshold(levels: np.ndarray, front_end: FrontEnd) -> np.ndarray:
@@ -69,7 +70,7 @@ def frames(sound: Sound, front_end: FrontEnd) -> Iterator[tuple[np.ndarray, np.n
 
 @contextmanager
 def prepared(
-    paths: Sequence[Path],
+    paths: Sequence[Recording],
     front_end: FrontEnd,
     on_error: OnError,
     on_file: Callable[[int], object] = int,
@@ -96,12 +97,18 @@ def prepared(
         yield Corpus(FileRows(store, (n_rows, front_end.n_columns)), n_frames, used)
 
 
-def _spool(path: Path, front_end: FrontEnd, unit_rms: bool) -> tuple[Iterator[np.ndarray], int] | InputError:
+def sample(recordings: Sequence[Recording], front_end: FrontEnd, on_error: OnError, unit_rms: bool) -> np.ndarray:
+    """A fixed random choice of the rows that training would take from these recordings."""
+    with prepared(recordings, front_end, on_error, unit_rms=unit_rms) as data:
+        return Shuffled(data.rows, 0).slice(0, min(data.rows.shape[0], SAMPLE_ROWS))
+
+
+def _spool(path: Recording, front_end: FrontEnd, unit_rms: bool) -> tuple[Iterator[np.ndarray], int] | InputError:
     """The non-silent rows of a file, and its frame count. Silence is known only at the end, so rows wait."""
     waiting = tempfile.SpooledTemporaryFile(2**24)  # noqa: SIM115 (closed by `non_silent`)
     levels, power = [], np.zeros(1)
     try:
-        with decoding.opened(path) as sound:
+        with opened(path) as sound:
             for rows, level in frames(sound, front_end):
                 waiting.write(np.ascontiguousarray(rows).data)
                 levels.append(level)

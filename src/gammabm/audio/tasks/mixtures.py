@@ -1,7 +1,6 @@
 """The examples that the noise estimator learns from: pieces of the clean recordings, in synthetic noise."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -11,7 +10,7 @@ from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.dsp.stft import Stft
 from gammabm.audio.dsp.streaming import analyse
 from gammabm.audio.dsp.synthetic_noise import Rng, SyntheticNoise, power
-from gammabm.audio.io import decoding
+from gammabm.audio.io.recordings import Recording, opened
 from gammabm.errors import InputError
 from gammabm.models.compute import in_threads
 from gammabm.models.noise_estimator import N_BANDS
@@ -33,7 +32,7 @@ def check_front_end(front_end: FrontEnd) -> None:
 class Mixtures:
     """Examples in the form that `training.noise` describes."""
 
-    def __init__(self, paths: Sequence[Path], front_end: FrontEnd, seed: int, n_devices: int) -> None:
+    def __init__(self, paths: Sequence[Recording], front_end: FrontEnd, seed: int, n_devices: int) -> None:
         stft = Stft(front_end.n_fft, 2 * front_end.hop_length, front_end.window)
         self.batch_size, self.size = -(-_BATCH_SIZE // n_devices) * n_devices, 4 * _N_FRAMES * front_end.n_bins
         self._noise, self._seed = SyntheticNoise(stft, front_end.sample_rate, _N_FRAMES), seed
@@ -89,10 +88,10 @@ class Mixtures:
         )
 
 
-def _excerpt(path: Path, front_end: FrontEnd, length: int) -> np.ndarray:
+def _excerpt(path: Recording, front_end: FrontEnd, length: int) -> np.ndarray:
     """Up to `length` samples of the first channel, at the front end's rate and with an RMS of 1."""
     hop, parts, count = front_end.hop_length, [], 0
-    with decoding.opened(path) as sound:
+    with opened(path) as sound:
         for part in analyse(
             sound, front_end, lambda c: c.band[0, c.frames.start * hop : c.frames.stop and c.frames.stop * hop]
         )[0]:

@@ -1,0 +1,111 @@
+"""gammabm evaluate"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from gammabm.cli import console, runtime
+from gammabm.cli.arguments import Binary, Force, Inputs, Json
+from gammabm.errors import InputError
+
+if TYPE_CHECKING:
+    from gammabm.audio.evaluation.comparison import Comparison
+    from gammabm.audio.model import AudioModel
+
+
+def evaluate(
+    inputs: Inputs,
+    model: Annotated[
+        list[Path] | None,
+        Option("--model", "-m", help="A model file; repeat it to compare models. Default: the packaged speech model."),
+    ] = None,
+    binary: Binary = False,
+    json: Json = False,
+    report: Annotated[Path | None, Option(help="A folder for report.html, with spectrograms and audio.")] = None,
+    force: Force = False,
+) -> None:
+    """Score the reconstructions of one or more models: PESQ, STOI and the paper's two mean squared errors.
+
+    Example: gammabm evaluate test/ -m small.safetensors -m large.safetensors --report report/
+    """
+    from gammabm.audio.evaluation import trials as evaluation
+    from gammabm.audio.evaluation.comparison import Comparison
+    from gammabm.audio.io import inputs as finder
+    from gammabm.cli import outputs
+
+    models, sources = _load(model or []), finder.find(inputs)
+    transforms = {name: loaded.round_trip(binary) for name, loaded in models.items()}
+    if report:
+        outputs.check([report / "report.html"], outputs.read_by(inputs, sources, *model or []), force)
+    paths, rates = [source.path for source in sources], set()
+    results: dict[str, evaluation.Evaluation] = {}
+    failures: list[InputError] = []
+    with console.collecting_failures() as fail:
+
+        def on_error(error: InputError) -> None:
+            failures.append(error)
+            fail(error)
+
+        for name, loaded in models.items():
+            trials, scores = evaluation.trials(paths, loaded.front_end, transforms[name], on_error), {}
+            task = "Scoring" if len(models) == 1 else f"Scoring model {len(results) + 1} of {len(models)}"
+            for trial in console.track(task, evaluation.scored(trials), len(paths)):
+                scores[trial.name] = trial.scores
+                rates.add(trial.rate)
+            results[name] = evaluation.Evaluation(scores)
+            paths = [path for path in paths if str(path) in scores]  # an unreadable file is named only once
+        result = Comparison(results, len({(m.front_end.sample_rate, m.front_end.stft) for m in models.values()}) == 1)
+        notes = _notes(models, rates, result.same_spectrogram)
+        if paths:
+            _print(result, json)
+            for note in notes:
+                console.note(note)
+        if report and paths:
+            from gammabm.audio.evaluation.report import Subject, write
+
+            subjects = {
+                name: Subject(repr(loaded) + ", binary codes" * binary, loaded.front_end, transforms[name])
+                for name, loaded in models.items()
+            }
+            write(report / "report.html", subjects, result, notes, list(map(str, failures)))
+            console.note(f"report: {report / 'report.html'}")
+
+
+def _load(paths: list[Path]) -> dict[str, "AudioModel"]:
+    for path in paths:
+        if paths.count(path) > 1:
+            raise InputError(f"{path}: this model was given twice")
+    return {str(path): runtime.load_model(path) for path in paths} or {"speech (packaged)": runtime.load_model(None)}
+
+
+def _notes(models: Mapping[str, "AudioModel"], rates: set[int], same_spectrogram: bool) -> list[str]:
+    from gammabm.audio.evaluation import metrics
+
+    notes = [
+        note
+        for name, loaded in models.items()
+        for note in runtime.upper_band_notes(
+            rates, loaded.front_end.sample_rate, name if len(models) > 1 else "the model"
+        )
+    ]
+    if not same_spectrogram:
+        notes.append("the models use different spectrograms, so MSE_amp and MSE_log cannot be compared between them")
+    return notes + [metrics.PESQ_HINT] * (not metrics.has_pesq())
+
+
+def _print(result: "Comparison", json: bool) -> None:
+    first, *others = result.models.values()
+    shown = result if others else first
+    if json:
+        console.print_json(shown.as_dict())
+        return
+    if others:
+        print(*(console.printable(f"{letter}: {name}") for name, letter in result.letters.items()), "", sep="\n")
+    console.print_table(shown.table())
+    if others:
+        print()
+        console.print_table(result.difference_table())
+    for remark in shown.remarks():
+        print(console.printable(remark))

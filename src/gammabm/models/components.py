@@ -1,0 +1,30 @@
+"""What each hidden unit responds to, in a form that every kind of model has."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from gammabm.models.architectures import RBMArchitecture
+from gammabm.models.compute import jit
+from gammabm.models.network import Network
+
+
+def components(network: Network) -> np.ndarray:
+    """(units, columns): the slope of each unit's input along each standardised column, at a typical row.
+
+    The code of an autoencoder is linear in its input, so there it is the slope of the code.
+    """
+    return np.asarray(_slopes(network))
+
+
+@jit
+def _slopes(network: Network) -> Array:
+    def inputs(y: Array) -> Array:
+        v = network.from_warped.forward(y)
+        if not isinstance(network.architecture, RBMArchitecture):
+            return network.architecture.encode(network.params.main, v)
+        rbm = network.rbm()
+        return rbm.hidden.values(rbm.hidden_natural(rbm.visible.statistics(v)))
+
+    return jax.jacrev(inputs)(jnp.zeros(network.n_columns))

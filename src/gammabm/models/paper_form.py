@@ -1,0 +1,80 @@
+"""The parameters of any RBM in the notation of the paper's energy functions."""
+
+import math
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gammabm import options
+from gammabm.errors import InputError
+from gammabm.models.architectures import RBMArchitecture
+from gammabm.models.compute import jit, map_rows
+from gammabm.models.model import Model
+from gammabm.models.network import Network
+from gammabm.models.units import Gamma, Gaussian, TruncatedGamma
+
+Part = Literal["main", "decoder", "binary_decoder"]
+
+_rbm, _visible = jit(Network.rbm), jit(lambda network, x: network.transform.forward(x))
+
+
+@dataclass(frozen=True, eq=False)
+class PaperParameters:
+    """The parameters of the paper's Eq. `equation`. Matrices are (visible, hidden), and what it lacks is None.
+
+    Eq. 21:  E = -v·W exp(h) - b·v - c·exp(h) - log(v)·(V h + alpha0 - 1) - d·h
+    Eq. 8:   E = v·v / (2 variance) - v·W h - b·v - c·h
+    Eq. 4:   E = -v·W h - b·v - c·h
+    Eq. 54:  E = -v·W h - log(v / epsilon)·V log(h / epsilon) + Σ log v + Σ log h, with the biases of Eq. 60
+    """
+
+    equation: int
+    _network: Network = field(repr=False)
+    W: np.ndarray
+    V: np.ndarray | None = None
+    b: np.ndarray | None = None
+    c: np.ndarray | None = None
+    d: np.ndarray | None = None
+    alpha0: np.ndarray | None = None
+    """A bias of each shape, which the paper does not have. It is 0 in the paper's parametrisation."""
+    gamma: np.ndarray | None = None
+    """The γ of Eq. 42. W already includes its factor of 1 - γ, and V its factor of γ."""
+    variance: np.ndarray | None = None
+    epsilon: float | None = None
+
+    def visible(self, X: ArrayLike) -> np.ndarray:
+        """The v of the equation for complete rows in the user's units: normalised, or warped and whitened."""
+        x, width = np.asarray(X, np.float32), len(self.W)
+        if x.ndim != 2 or x.shape[1] != width or not len(x):
+            raise InputError(f"rows of shape (samples, {width}) are needed, not {x.shape}")
+        return map_rows(partial(_visible, self._network), x).astype(float)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that the equation has, by name."""
+        return {name: np.asarray(value) for name, value in vars(self).items() if name[0] != "_" and value is not None}
+
+
+def paper_parameters(model: Model, part: Part = "main") -> PaperParameters:
+    network = model.network
+    if not isinstance(model.architecture, RBMArchitecture):
+        raise InputError(f"a model of kind {model.architecture.kind!r} is not an RBM, so it has no energy function")
+    if not (raw := getattr(network.params, options.convert("part", part, Part))):
+        raise InputError(f"this model has no part {part!r}; its main parameters both encode and decode")
+    rbm, raw = jax.tree.map(lambda array: np.array(array, float), (_rbm(network, raw), raw))
+    weights, visible_bias, hidden_bias, n = rbm.weights, rbm.visible_bias, rbm.hidden_bias, network.n_columns
+    if isinstance(rbm.hidden, TruncatedGamma):
+        units = model.architecture.n_components
+        return PaperParameters(54, network, weights[:n, :units], weights[n:, units:], epsilon=rbm.hidden.floor)
+    if isinstance(rbm.visible, Gaussian):
+        return PaperParameters(8, network, weights, b=visible_bias[:n], c=hidden_bias, variance=-0.5 / visible_bias[n:])
+    if not isinstance(rbm.visible, Gamma):
+        return PaperParameters(4, network, weights, b=visible_bias, c=hidden_bias)
+    # For binary h, exp(h) = 1 + (e - 1) h. So only d + (e - 1) c matters, and c is 0 unless it was trained.
+    W, c = weights[:n] / (math.e - 1), raw.get("c", np.zeros_like(hidden_bias))
+    b, d = visible_bias[:n] - W.sum(1), hidden_bias - (math.e - 1) * c
+    gamma = 1 / (1 + np.exp(-raw["balance"])) if "balance" in raw else None
+    return PaperParameters(21, network, W, weights[n:], b, c, d, visible_bias[n:], gamma)
