@@ -22,7 +22,7 @@ lint: .venv/dev
 # Needs Chromium on the PATH.
 browser-test: .venv/dev
 	$(BIN)/pip install -q playwright
-	$(BIN)/pytest -q -m browser tests/test_listening.py
+	$(BIN)/pytest -q -m browser
 
 torch-test: .venv/dev
 	$(BIN)/pip install -q torch==2.13.0 'setuptools<81'

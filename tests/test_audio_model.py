@@ -179,3 +179,12 @@ def test_arguments_of_the_wrong_type_are_input_errors(model, speech):
         for wrong in speech, None, 3:
             with pytest.raises(InputError):
                 call(wrong)
+
+
+@pytest.mark.parametrize("rate", [16_000, 44_100])
+def test_the_times_of_codes_are_the_centres_of_their_frames(model, rate, tmp_path):
+    impulse = np.zeros(rate // 2, np.float32)
+    impulse[place := rate // 3] = 1
+    model.encode(impulse, rate).save(tmp_path / "codes.safetensors")
+    codes = load(tmp_path / "codes.safetensors")
+    assert np.average(codes.times(), weights=codes.gain[0] ** 2) == pytest.approx(place / rate, abs=5e-5)

@@ -27,11 +27,27 @@ def test_examples_run(pages, run, tmp_path, monkeypatch):
     blocks, names = re.findall(r"```(python|sh)\n(.*?)```", text, re.S), {}
     assert blocks
     for language, code in blocks:
+        if "import torch" in code:  # it has a test of its own
+            continue
         if language == "python":
             exec(code, names)
         else:
             for line in code.splitlines():
                 run(*shlex.split(line, comments=True)[1:])
+
+
+@pytest.mark.torch
+def test_codes_feed_a_data_loader(run, tmp_path, monkeypatch):
+    """The workers are forked from a process that has used JAX, which is safe only because they do not compute."""
+    monkeypatch.chdir(tmp_path)
+    Path("corpus").mkdir()
+    for path in SAMPLE[2], SAMPLE[5]:
+        shutil.copy(path, "corpus")
+    section, names = (ROOT / "docs/speech.md").read_text().split("## Codes for PyTorch")[1], {"__name__": "__main__"}
+    run(*shlex.split(re.search(r"```sh\n(.*?)```", section, re.S)[1])[1:])
+    exec(re.search(r"```python\n(.*?)```", section, re.S)[1], names)
+    assert names["features"].shape == (2, max(names["lengths"]), 1280) and len(set(names["lengths"])) == 2
+    assert 0 < names["features"].mean() < 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -14,7 +14,7 @@ from sklearn.datasets import load_wine
 from gammabm import AudioModel, InputError, load
 from gammabm.audio.files import read
 
-FIRST, SECOND = (Path(__file__).parent / f"fixtures/format-{version}" for version in (1, 2))
+FIRST, SECOND, THIRD = (Path(__file__).parent / f"fixtures/format-{version}" for version in (1, 2, 3))
 EXPECTED = load_file(SECOND / "expected.safetensors")
 WAVEFORM = read(SAMPLE[-1])[0][0, 16_000:17_600]
 WINE = load_wine(as_frame=True).data[:3]
@@ -39,7 +39,11 @@ def resumed(checkpoint, folder, **options):
 
 @pytest.mark.parametrize(
     "path",
-    [p for p in sorted([*FIRST.iterdir(), *SECOND.iterdir()]) if "expected" not in p.name and p.suffix != ".json"],
+    [
+        p
+        for p in sorted([*FIRST.iterdir(), *SECOND.iterdir(), *THIRD.iterdir()])
+        if "expected" not in p.name and p.suffix != ".json"
+    ],
     ids=lambda path: path.name,
 )
 def test_info_describes_every_file(path, run):
@@ -106,6 +110,25 @@ def test_checkpoints_resume_to_the_model_of_their_release(name, tmp_path):
     assert snr(EXPECTED[f"{name}.resumed"], model.reconstruct(WAVEFORM, 16_000, binary=name == "binary")) > 30
     with pytest.raises(InputError, match="other data or settings"):
         resumed(SECOND / f"{name}.checkpoint", tmp_path, **RUNS[name], random_state=1)
+
+
+def test_files_of_format_3():
+    expected, codes = load_file(THIRD / "expected.safetensors"), load(THIRD / "plain-codes.safetensors")
+    model, rbm = load(THIRD / "plain.safetensors"), load(THIRD / "table-whitened.safetensors")
+    assert snr(expected["plain.decoded"], model.decode(codes)) > 80 and model.history == rbm.history_ == []
+    np.testing.assert_allclose(rbm.score_samples(WINE.iloc[:, :4]), expected["table-whitened.density"], atol=1e-3)
+    np.testing.assert_array_equal(codes.times(), model.encode(WAVEFORM[:400], 16_000).times())
+    with pytest.raises(InputError, match="encode them again"):
+        replace(codes, phase=None).times()
+    np.testing.assert_array_equal(replace(codes, phase=None).times(32 / 16_000), codes.times())
+
+
+@pytest.mark.parametrize("name", ["plain", "finetuned"])
+def test_checkpoints_of_format_3_resume(name, tmp_path):
+    model, start = resumed(THIRD / f"{name}.checkpoint", tmp_path, **RUNS[name])
+    assert start == load(THIRD / f"{name}.checkpoint").step < model.history[0]["step"]
+    finished = load(THIRD / f"{name}.safetensors")
+    assert snr(finished.reconstruct(WAVEFORM, 16_000), model.reconstruct(WAVEFORM, 16_000)) > 30
 
 
 def test_a_checkpoint_of_format_1_resumes(tmp_path):

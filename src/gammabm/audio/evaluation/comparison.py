@@ -40,7 +40,9 @@ class Comparison:
 
     @property
     def scored_metrics(self) -> list[str]:
-        return [metric for metric in metrics.LABELS if any(found.column(metric) for found in self.models.values())]
+        """Those that scored any file, but the share of negative magnitudes only if some model has any."""
+        means = [found.means for found in self.models.values()]
+        return [m for m in metrics.LABELS if any(own.get(m) if m == "negative" else m in own for own in means)]
 
     def differences(self) -> list[Difference]:
         baseline, *others = self.models

@@ -134,8 +134,7 @@ def _add_units(found: Inspection, model: Model, columns: Columns, source: str) -
         equation = paper.equation
     if columns.kilohertz is not None:
         found.arrays["frequencies"] = 1000 * columns.kilohertz
-    # A unit pulls each column towards its shape over its rate, so that ratio tells which column it stands for.
-    profile = -paper.V.T / paper.W.T if len(layers) == 2 and paper.V is not None else np.abs(slopes)
+    profile = layers.get("Shape weights V", np.abs(slopes))
     order = np.argsort(columns.shown(profile).argmax(1), kind="stable")
     visible = Columns("whitened direction") if whitened else columns
     maps = [unit_plots.weights(title, matrix[order], visible) for title, matrix in layers.items()]

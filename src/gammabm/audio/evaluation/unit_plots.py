@@ -54,7 +54,7 @@ class Columns:
 def weights(title: str, matrix: np.ndarray, columns: Columns) -> Figure:
     """One row for each unit, and up to 2,000 units at least one pixel for each."""
     figure, axis = _heat_map(title, columns.shown(matrix), columns, float(np.clip(1 + len(matrix) / 125, 3.2, 17)))
-    axis.set_ylabel("hidden units, in order of their peak")
+    axis.set_ylabel("hidden units, by peak")
     return figure
 
 
@@ -89,13 +89,13 @@ def usage(mean: np.ndarray, std: np.ndarray) -> list[Figure]:
 
 
 def _heat_map(title: str, matrix: np.ndarray, columns: Columns, height: float) -> tuple[Figure, Axes]:
-    """Positive values have a logarithmic scale. The outermost 1% of the values do not widen it."""
+    """Positive values have a logarithmic scale. Outlying values do not widen the scale."""
     figure, axis = panel(title, height)
     if (matrix > 0).all():
         low, high = np.percentile(matrix, [0.5, 99.5])
         colours = {"norm": LogNorm(low, max(high, 1.1 * low)), "cmap": "viridis"}
     else:
-        colours = {"norm": CenteredNorm(halfrange=np.percentile(np.abs(matrix), 99) or 1), "cmap": "RdBu_r"}
+        colours = {"norm": CenteredNorm(halfrange=np.percentile(np.abs(matrix), 95) or 1), "cmap": "RdBu_r"}
     mesh = axis.pcolormesh(columns.positions(matrix.shape[1]), np.arange(len(matrix)), matrix, **colours)  # type: ignore[arg-type]
     figure.colorbar(mesh, aspect=8 * height, pad=0.02, extend="both", extendfrac=0.02)
     axis.yaxis.set_major_locator(MaxNLocator(integer=True))
