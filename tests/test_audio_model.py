@@ -187,4 +187,4 @@ def test_the_times_of_codes_are_the_centres_of_their_frames(model, rate, tmp_pat
     impulse[place := rate // 3] = 1
     model.encode(impulse, rate).save(tmp_path / "codes.safetensors")
     codes = load(tmp_path / "codes.safetensors")
-    assert np.average(codes.times(), weights=codes.gain[0] ** 2) == pytest.approx(place / rate, abs=5e-5)
+    assert np.average(codes.times(), weights=codes.gain[0]) == pytest.approx(place / rate, abs=3e-5)
