@@ -52,7 +52,7 @@ def test_validation_shows_overfitting(speech):
     assert few["validation_error_db"] > many["validation_error_db"] + 2
 
 
-@pytest.mark.parametrize("stage", ["main", "finetune"])
+@pytest.mark.parametrize("stage", [pytest.param("main", marks=pytest.mark.slow), "finetune"])
 def test_a_resumed_run_has_the_whole_history(stage, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoints, "INTERVAL_SECONDS", 0)
     live, kept = tmp_path / "live", tmp_path / "kept"
