@@ -1,6 +1,5 @@
-"""Prints the tables of a `gammabm reproduce` folder in Markdown, and draws its main plots for the docs."""
+"""Prints the verdicts and tables of a `gammabm reproduce` folder in Markdown, and draws its main plots for the docs."""
 
-import json
 import sys
 from pathlib import Path
 
@@ -8,21 +7,45 @@ from matplotlib.figure import Figure
 
 from benchmarks.common import table
 from gammabm.audio.evaluation import plots
-from gammabm.paper import design, experiments, figures, report
+from gammabm.paper import design, experiments, figures, records, report
 
 PLOTS = {"paper-sizes": ["Fig. 15", "Fig. 7"], "paper-networks": ["Fig. 10", "Fig. 12"]}
 
+
+def evidence(claim: dict) -> str:
+    """One of the comparisons that decide the verdict: the narrowest of those that hold, or else the worst."""
+    items = report.evidence(claim)
+    deciding = [item for item in items if item["decides"] and item["values"]]
+    if not deciding:
+        return ""
+    shown = min(deciding, key=lambda item: item["slack"])
+    n_holding = sum(item["verdict"] == "holds" for item in items)
+    return shown["text"] + f". {n_holding} of {len(items)} comparisons hold" * (len(items) > 1) + "."
+
+
+def verdict_rows(part: experiments.Part, record: records.Record) -> list[list[str]]:
+    rows = [
+        [part.label, c["claim"], f"**{c['verdict']}**" + f" ({c['reason']})" * bool(c["reason"]), evidence(c)]
+        for c in record["claims"]
+    ]
+    return rows or [[part.label, report.no_claim(part), "", ""]]
+
+
 if __name__ == "__main__":
-    results = json.loads(Path(sys.argv[1], "results.json").read_text())
-    parts = {part.label: part for part in experiments.parts(design.Design())}
+    results = records.read(Path(sys.argv[1], "results.json"))
+    parts = {part.label: part for part in experiments.parts(design.Design()) if part.label in results}
+    counts = "; ".join(f"{verdict}: {count}" for verdict, count in report.tally(results.values()).items())
+    print(f"### Verdicts\n\nThe number of claims with each verdict is as follows. {counts.capitalize()}.")
+    of_paper = [part for part in parts.values() if part.label not in experiments.ADDED]
+    table(["Part", "Claim", "Verdict", "Evidence"], [r for p in of_paper for r in verdict_rows(p, results[p.label])])
     for label, part in parts.items():
         if part.form == "table" or label in ("Fig. 18", "Seeds"):
             print(f"\n### {label}\n\n{part.caption}.")
             header, *rows = report.table(part, results[label]["rows"])
             table(header, rows)
-    claims = [(label, claim["claim"], claim["verdict"]) for label in parts for claim in results[label]["claims"]]
-    table(["Part", "Claim", "Verdict"], claims)
     for name, labels in PLOTS.items():
+        if not parts.keys() >= set(labels):
+            continue
         figure = Figure((10, 4.6), layout="constrained")
         for axis, label in zip(figure.subplots(1, 2), labels, strict=True):
             figures.draw(axis, parts[label], parts[label].metrics[0], results[label]["rows"])

@@ -45,28 +45,61 @@ def test_scores_have_students_interval_over_listeners(made, run, tmp_path):
     assert "another test" in run(*command, status=1).err
 
 
-@pytest.mark.browser
-def test_a_listener_can_reload_finish_and_save(made, run, tmp_path):
-    from playwright.sync_api import expect, sync_playwright
+def sheet_for(key, path, score=4, **fields):
+    ratings = dict.fromkeys(key["systems"], score)
+    path.write_text(json.dumps({"test": key["test"], "listener": "a", "ratings": ratings} | fields))
+    return path
 
+
+def remake(run, tmp_path, **options):
+    return run(
+        "listen", "make", tmp_path / "original", tmp_path / "vocoder", "-o", tmp_path / "test", "--force", **options
+    )
+
+
+def mos(run, folder, *sheets):
+    return json.loads(run("listen", "score", *sheets, "--key", folder / "key.json", "--json").out)["vocoder"]["mos"]
+
+
+def test_a_corrected_sheet_replaces_the_one_saved_before(made, run, tmp_path):
     folder, key = made
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page()
-        page.goto((folder / "site/index.html").as_uri())
-        for number in range(1, 5):
-            expect(page.locator("#count")).to_have_text(f"Recording {number} of 4")
-            source = page.get_attribute("#player", "src")
-            page.reload()
-            assert page.get_attribute("#player", "src") == source
-            system = key["systems"][source.removeprefix("audio/").removesuffix(".wav")]
-            button = page.get_by_role("button", name="5 Excellent" if system == "original" else "2 Poor")
-            expect(button).to_be_disabled()
-            page.click("#count")
-            page.evaluate("document.getElementById('player').play()")
-            button.click()
-        with page.expect_download() as download:
-            page.click("#save")
-        download.value.save_as(tmp_path / "ratings.json")
-    scores = json.loads(run("listen", "score", tmp_path / "ratings.json", "--key", folder / "key.json", "--json").out)
-    assert {system: score["mos"] for system, score in scores.items()} == {"original": 5, "vocoder": 2}
+    first, second = (sheet_for(key, tmp_path / f"{n}.json", n, revision=n) for n in (2, 3))
+    assert mos(run, folder, first, second) == mos(run, folder, second, first) == 3
+    rival = sheet_for(key, tmp_path / "rival.json", 5, revision=3)
+    assert "same listener" in run("listen", "score", second, rival, "--key", folder / "key.json", status=1).err
+
+
+def test_clips_of_different_lengths_are_refused_by_name(made, run, speech, tmp_path):
+    before = (made[0] / "key.json").read_bytes()
+    write_wav(tmp_path / "vocoder/sx2.wav", speech)
+    error = remake(run, tmp_path, status=1).err
+    assert "vocoder/sx2.wav lasts 2.00 s" in error and "original/sx2.wav lasts 0.19 s" in error
+    assert (made[0] / "key.json").read_bytes() == before
+    write_wav(tmp_path / "vocoder/sx2.wav", speech[:3080])  # a vocoder's padding
+    remake(run, tmp_path)
+
+
+@pytest.mark.parametrize("fingerprints", [True, False])
+def test_making_a_test_again_keeps_its_ratings_usable(made, run, speech, tmp_path, fingerprints):
+    folder, key = made
+    if not fingerprints:  # as earlier releases wrote it
+        (folder / "key.json").write_text(json.dumps({"test": key["test"], "systems": key["systems"]}))
+    old, mine = sheet_for(key, tmp_path / "old.json", 2), write_wav(folder / "site/audio/mine.wav", speech)
+    assert mos(run, folder, old) == 2
+    remake(run, tmp_path)
+    assert json.loads((folder / "key.json").read_text()) == key
+    for start in 0, 9000:
+        write_wav(tmp_path / "vocoder/sx2.wav", speech[start : start + 3000])
+        remake(run, tmp_path)
+    key = json.loads((folder / "key.json").read_text())
+    new = sheet_for(key, tmp_path / "new.json", 5, listener="b")
+    assert (mos(run, folder, old), mos(run, folder, new)) == (2, 5)
+    assert "separately" in run("listen", "score", old, new, "--key", folder / "key.json", status=1).err
+    assert {path.stem for path in mine.parent.iterdir()} == {"mine", *key["systems"]}
+
+
+def test_a_damaged_key_is_kept(made, run, tmp_path):
+    damaged = (made[0] / "key.json").read_text()[:-1]
+    (made[0] / "key.json").write_text(damaged)
+    remake(run, tmp_path)
+    assert [path.read_text() for path in made[0].glob("key-*.json")] == [damaged]

@@ -7,36 +7,23 @@ from pystoi import stoi
 from sklearn.decomposition import PCA
 
 from gammabm.audio.evaluation import metrics
-from gammabm.paper import baselines, claims, design, experiments, lab
-from gammabm.paper.lab import Spec
+from gammabm.paper import baselines, design, experiments, lab
 from gammabm.training.rows import ArrayRows
 
-A, B = Spec().but(kind="gamma"), Spec().but(kind="gauss-log")
+
+def test_every_table_and_figure_is_declared_in_the_papers_order():
+    def figs(first, last):
+        return [f"Fig. {n}" for n in range(first, last + 1)]
+
+    order = ["Table I", "Table II", "Table III", *figs(2, 5), "Table IV", *figs(6, 9), "Table V", *figs(10, 18)]
+    assert [part.label for part in experiments.parts(design.Design())] == [*order, "Table VI", "Controls", "Seeds"]
 
 
-def test_every_table_and_figure_is_declared_and_every_claim_has_its_runs():
-    parts = experiments.parts(design.Design())
-    labels = {f"Fig. {n}" for n in range(2, 19)} | {f"Table {n}" for n in ("I", "II", "III", "IV", "V", "VI")}
-    assert {part.label for part in parts} == labels | {"Controls", "Seeds"}
-    declared = {entry.spec for part in parts for entry in part.entries}
-    for claim in claims.claims(design.Design()):
-        assert claim.label in labels and claim.tests
-        assert {spec for test in claim.tests for _, spec in test.terms} <= declared
-
-
-@pytest.mark.parametrize("shift, verdict", [(0.05, claims.HOLDS), (-0.05, claims.FAILS), (0, claims.INCONCLUSIVE)])
-def test_the_bootstrap_is_paired(shift, verdict):
-    files, jitter = np.linspace(1, 4, 40), np.tile([0.02, -0.02], 20)
-    results = {A: {"files": {"x": [*(files + jitter + shift), None]}}, B: {"files": {"x": [*files, 9]}}}
-    assert claims.judge(claims.Claim("", "", claims.above("x", A, B)), results.get)["verdict"] == verdict
-    assert claims.judge(claims.Claim("", "", claims.above("y", A, B)), results.get)["verdict"] == claims.INCONCLUSIVE
-
-
-@pytest.mark.parametrize("y, verdict", [([3, 4], claims.HOLDS), ([0, 0], claims.FAILS)])
-def test_a_trade_may_go_either_way(y, verdict):
-    results = {A: {"files": {"x": [0, 0], "y": y}}, B: {"files": {"x": [1, 2], "y": [1, 2]}}}
-    trade = claims.Claim("", "", claims.above("x", A, B) + claims.below("y", A, B), either_way=True)
-    assert claims.judge(trade, results.get)["verdict"] == verdict
+def test_heavy_epochs_shorten_only_the_largest_and_the_many_speaker_runs():
+    specs = {spec for part in experiments.parts(design.Design(heavy_epochs=7)) for spec in part.specs}
+    for spec in (spec for spec in specs if spec.chosen.get("n_iter")):
+        heavy = spec.corpus == "many" or spec.chosen.get("n_components") == 3200
+        assert spec.chosen["n_iter"] == (7 if heavy else 100)
 
 
 def test_pca_is_scikit_learns():
@@ -64,12 +51,19 @@ def test_reproduce_shares_runs_and_goes_on_from_them(run, speech, tmp_path, monk
     results = json.loads((tmp_path / "out/results.json").read_text())
     assert list(results) == labels and len(list((tmp_path / "out/runs").glob("*.safetensors"))) == 3
     assert [row["negative"] > 0 for row in results["Fig. 2"]["rows"]] == [False, False, True]
-    assert results["Fig. 2"]["claims"][0]["verdict"] == claims.HOLDS
+    assert {claim["verdict"] for part in results.values() for claim in part["claims"]} == {"not measured"}
+    assert all(row["history"]["epoch"][0] == 0 < row["history"]["epoch"][1] for row in results["Fig. 9"]["rows"])
     assert sum(results["Fig. 14"]["rows"][0]["histogram"]) == 2 * 503 * 96
     heard = results["Table V"]["rows"][0]
     assert heard["mos"] is None and heard["paper"]["mos"] == 4.332 and bool(heard["pesq_wb"]) == metrics.has_pesq()
     page = (tmp_path / "out/report.html").read_text()
     assert "No listening test was run" in page and "Reduced run" in page and page.count("data:image") == 5
+    assert "Ratio of STOI" in page and page.index("Summary of verdicts") < page.index("<table")
     monkeypatch.setattr(lab, "prepare", None)  # training again would now fail
     run(*command, "--force")
     assert json.loads((tmp_path / "out/results.json").read_text()) == results
+    for path in (tmp_path / "out/runs").glob("*.safetensors"):
+        path.unlink()
+    run(*command[:8], "--only", "Fig. 17")  # this needs no model, and the other parts keep their pictures and sounds
+    assert (tmp_path / "out/report.html").read_text() == page
+    assert "need this model" in run(*command[:8], "--only", "Fig. 2", status=1).err

@@ -23,9 +23,11 @@ def reproduce(
     many_train: Annotated[str | None, Option(metavar="DIR", help="Many speakers, for Table IV.")] = None,
     many_test: Annotated[str | None, Option(metavar="DIR", help="Other speakers, for Table IV.")] = None,
     quick: Annotated[bool, Option("--quick", help="Run every part, much reduced.")] = False,
-    only: Annotated[list[str] | None, Option(help='A part such as "Table I" or "Fig. 4"; repeatable.')] = None,
+    only: Annotated[
+        list[str] | None, Option(help='Update only this part, such as "Table I" or "Fig. 4"; repeatable.')
+    ] = None,
     heavy_epochs: Annotated[
-        int | None, Option(min=1, help="Epochs for the largest models and for many speakers. Default: 100.")
+        int | None, Option(min=1, help="Epochs for the 3,200-unit models and for many speakers. Default: 100.")
     ] = None,
     key: Annotated[Path | None, Option(help="The key of a listening test, for Table V.")] = None,
     ratings: Annotated[list[str] | None, Option(help="Its rating files, or a folder of them.")] = None,
@@ -48,7 +50,8 @@ def reproduce(
         raise InputError("--many-train goes with --many-test, and --key with --ratings")
     chosen = design.QUICK if quick else design.Design()
     chosen = replace(chosen, heavy_epochs=heavy_epochs or chosen.heavy_epochs)
-    parts = select(chosen, only or [])
+    rated = _read_ratings(key, ratings) if key and ratings else None
+    parts = select(chosen, only or [], rated)
     folders = {"main": (train, test)} | ({"many": (many_train, many_test)} if many_train and many_test else {})
     if any(output.resolve().is_relative_to(Path(folder).resolve()) for pair in folders.values() for folder in pair):
         raise InputError(f"{output}: the output holds audio, so it must not be inside a folder of recordings")
@@ -57,7 +60,9 @@ def reproduce(
         for name, pair in folders.items()
     }
     recordings = [path for split in splits.values() for path in split.train + split.test]
-    outputs.check([output / "results.json", output / "report.html"], recordings, force)
+    results = output / "results.json"
+    updating = bool(only or rated) and results.exists()  # `run` refuses an update that would lose results
+    outputs.check([results, output / "report.html"], recordings, force, resume=updating)
     with console.collecting_failures() as fail:  # now, and not hours into the runs
         for path in recordings:
             try:
@@ -68,7 +73,7 @@ def reproduce(
         if not present:
             console.note(hint)
     with console.progress() as update:
-        run(splits, output, chosen, parts, _read_ratings(key, ratings) if key and ratings else None, update)
+        run(splits, output, chosen, parts, rated, update, force=force)
     print(console.printable(str(output / "report.html")))
 
 
@@ -121,4 +126,7 @@ def _read_ratings(key: Path, names: list[str]) -> "Ratings":
     from gammabm.audio.io import inputs
     from gammabm.paper.ratings import Ratings
 
-    return Ratings.read(key, [source.path for source in inputs.find(names, frozenset({".json"}))])
+    read = Ratings.read(key, [source.path for source in inputs.find(names, frozenset({".json"}))])
+    if read.replaced:
+        console.note(f"these ratings are of an earlier test, which {key} has kept")
+    return read

@@ -1,200 +1,272 @@
-"""The claims in the paper's text, as data, and their verdicts on a corpus."""
+"""The claims in the text of Section IV, as data. Each sentence says exactly what its comparisons test."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import combinations
 
 import numpy as np
 
 from gammabm.paper.design import Design, thresholded
 from gammabm.paper.experiments import PESQ, STOI
-from gammabm.paper.lab import Result, Spec
+from gammabm.paper.lab import Spec
+from gammabm.paper.verdicts import EARLY_EPOCH, Claim, Comparison, Score
 
-HOLDS, FAILS, INCONCLUSIVE = "holds", "does not hold", "inconclusive"
-SAME_PESQ = 0.1
-"""The paper's "little impact" and "comparable" are read as a difference within this much PESQ."""
+SMALL = {PESQ: 0.1, STOI: 0.01, "ratings": 0.25}
+"""The paper's "little impact" and "comparable" are read as a difference within this much."""
+LARGE_PESQ = 0.5
+"""Its "heavily" and "cannot learn", where its tables show differences above 1."""
+GOOD_PESQ = 3.5
+"""Its "performs well". It says so of 4.19, and not of 3.31."""
 
-Results = Callable[[Spec], Result | None]
-
-
-@dataclass(frozen=True)
-class Test:
-    """The mean of Σ weight · metric(spec) lies between `low` and `high`; with `log`, of the metric's logarithm."""
-
-    metric: str
-    terms: tuple[tuple[float, Spec], ...]
-    low: float = 0.0
-    high: float = np.inf
-    log: bool = False
-
-
-@dataclass(frozen=True)
-class Claim:
-    """It holds if all its tests do, and does not if any fails. With `either_way`, all may also be reversed."""
-
-    label: str
-    text: str
-    tests: list[Test]
-    either_way: bool = False
-
-
-def above(metric: str, first: Spec, *others: Spec) -> list[Test]:
-    return [Test(metric, ((1, first), (-1, other))) for other in others]
-
-
-def below(metric: str, first: Spec, *others: Spec) -> list[Test]:
-    return [Test(metric, ((-1, first), (1, other))) for other in others]
-
-
-def alike(first: Spec, *others: Spec) -> list[Test]:
-    return [Test(PESQ, ((1, other), (-1, first)), -SAME_PESQ, SAME_PESQ) for other in others]
+_NAMES = {"gauss-log": "Gauss (log)", "gauss-amp": "Gauss (amp)", "ae": "AE", "vae": "VAE"}
+_OPTIONS = {
+    "n_components": "H{}",
+    "depth": "L{}",
+    "biases": "biases {}",
+    "rate_link": "W {}",
+    "shape_link": "V {}",
+    "normalisation": "normalisation {}",
+    "t": "t = {}",
+}
+_METRICS = {PESQ: "PESQ", STOI: "STOI"}
 
 
 def claims(design: Design) -> list[Claim]:
-    rbm, net = design.rbm, design.network
-    gamma, log, amp = rbm(), rbm("gauss-log"), rbm("gauss-amp")
-    bias = {letters: rbm(biases=letters) for letters in ("cd", "bcd", "bc", "b")}
-    links = [rbm(rate_link=w, shape_link=v) for w, v in [("exp", "exp"), ("exp", "softplus"), ("softplus", "exp")]]
-    sweep = [rbm("gamma-balanced", t=t) for t in design.ts]
-    shallow, deep = design.depths[0], design.depths[-1]
-    best_ae = net("ae", shallow, True)
+    sections = _properties, _comparison, _networks, _binarisation, _extensions
+    return [claim for section in sections for claim in section(design)]
 
-    def sized(test: Callable[..., list[Test]], metric: str, kinds: str, sizes: Iterable[int]) -> list[Test]:
-        return [t for size in sizes for t in test(metric, *(rbm(kind, size) for kind in kinds.split()))]
 
-    def kept(spec: Spec, sign: int) -> tuple[tuple[float, Spec], ...]:
-        return (sign, thresholded(spec)), (-sign, spec)
+def _score(spec: Spec, over: Spec | None = None) -> Score:
+    options = dict(spec.options)
+    words = ["enhanced"] * options.get("enhanced", False) + [_NAMES.get(spec.kind, spec.kind)]
+    words += [form.format(options[name]) for name, form in _OPTIONS.items() if name in options]
+    return Score(" ".join(words + ["binarised"] * (spec.thresholded and not over)), spec, over)
 
-    def opposed(first: str, second: str) -> list[Test]:
-        return above(first, sweep[-1], sweep[0]) + below(second, sweep[-1], sweep[0])
 
-    every, large = design.sizes, (800, 1600, 3200)
-    stated: list[tuple[str, str, list[Test]]] = [
-        ("Table I", "b = -W1 is needed for the best scores", above(PESQ, bias["bcd"], bias["cd"])),
-        ("Table I", "b alone learns poorly", below(PESQ, bias["b"], gamma, bias["bc"], bias["bcd"])),
-        ("Table I", "One of c and d is enough", alike(bias["bcd"], gamma, bias["bc"])),
-        ("Table II", "The positive function has little effect on PESQ", alike(gamma, *links)),
-        ("Table II", "exp gives W a larger norm than softplus", below("norm_w", gamma, *links[:2])),
-        (
-            "Table III",
-            "The gamma RBM does well with any normalisation",
-            alike(gamma, *(rbm(normalisation=how) for how in ("none", "mean", "max"))),
+def _above(metric: str, first: Spec, *others: Spec, by: float = 0.0) -> list[Comparison]:
+    return [Comparison(metric, (_score(first), _score(other)), by) for other in others]
+
+
+def _below(metric: str, first: Spec, *others: Spec, by: float = 0.0) -> list[Comparison]:
+    return [comparison for other in others for comparison in _above(metric, other, first, by=by)]
+
+
+def _alike(metric: str, *specs: Spec) -> list[Comparison]:
+    """Every pair of them."""
+    return [
+        Comparison(metric, (_score(a), _score(b)), -SMALL[metric], SMALL[metric]) for a, b in combinations(specs, 2)
+    ]
+
+
+def _at(
+    design: Design, sizes: Iterable[int], compare: Callable[..., list[Comparison]], metric: str, *kinds: str
+) -> list[Comparison]:
+    return [found for size in sizes for found in compare(metric, *(design.rbm(kind, size) for kind in kinds))]
+
+
+def _claim(label: str, text: str, *cases: list[Comparison]) -> Claim:
+    return Claim(label, text, list(cases))
+
+
+def _properties(design: Design) -> list[Claim]:
+    """Section IV-B."""
+    rbm, small = design.rbm, SMALL[PESQ]
+    cd, bcd, bd, bc, b = (rbm(biases=letters) for letters in ("cd", "bcd", "bd", "bc", "b"))
+    exp, softplus = ([rbm(rate_link=w, shape_link=v) for v in ("exp", "softplus")] for w in ("exp", "softplus"))
+    scaled = [rbm(normalisation=how) for how in ("none", "std", "mean", "max")]
+    log_std, log_none = (rbm("gauss-log", normalisation=how) for how in ("std", "none"))
+    return [
+        _claim("Table I", "Adding b = -W1 to c and d raises PESQ", _above(PESQ, bcd, cd)),
+        _claim(
+            "Table I",
+            f"b alone learns poorly: its PESQ is more than {LARGE_PESQ} below that of b with c, d or both",
+            _below(PESQ, b, bd, bc, bcd, by=LARGE_PESQ),
         ),
-        (
-            "Table III",
-            "The Gaussian RBM on log magnitudes depends heavily on normalisation",
-            [Test(PESQ, ((1, log), (-1, log.but(normalisation="none"))), SAME_PESQ)],
+        _claim(
+            "Table I",
+            f"One of c and d is enough: leaving out either costs less than {small} PESQ",
+            _below(PESQ, bcd, bd, bc, by=-small),
         ),
-        (
+        _claim(
+            "Table II",
+            f"The positive function has little effect: all four choices are within {small} PESQ",
+            _alike(PESQ, *exp, *softplus),
+        ),
+        _claim(
+            "Table II",
+            "exp gives W a larger norm than softplus does",
+            [found for pair in zip(exp, softplus, strict=True) for found in _above("norm_w", *pair)],
+        ),
+        _claim(
+            "Table III",
+            f"The gamma RBM does well with any normalisation: PESQ is above {GOOD_PESQ}, and all are within {small}",
+            [Comparison(PESQ, (_score(spec),), GOOD_PESQ) for spec in scaled] + _alike(PESQ, *scaled),
+        ),
+        _claim(
+            "Table III",
+            f"Gauss (log) depends heavily on normalisation: without it, PESQ falls by more than {LARGE_PESQ}",
+            _above(PESQ, log_std, log_none, by=LARGE_PESQ),
+        ),
+    ]
+
+
+def _comparison(design: Design) -> list[Claim]:
+    """Section IV-C. It shows STOI in Fig. 5, but says nothing about it."""
+    gamma, log, amp = design.rbm(), design.rbm("gauss-log"), design.rbm("gauss-amp")
+    every, early = design.sizes, f"At epoch {EARLY_EPOCH}"
+    return [
+        _claim(
             "Fig. 2",
-            "Only the Gaussian RBM on magnitudes gives negative values",
-            [Test("negative", ((1, amp),)), *(Test("negative", ((1, s),), -1, 1e-12) for s in (gamma, log))],
+            "Only Gauss (amp) gives negative magnitudes",
+            [Comparison("negative", (_score(amp),), exact=True)]
+            + [Comparison("negative", (_score(spec),), -np.inf, 0, exact=True) for spec in (gamma, log)],
         ),
-        ("Fig. 3", "The Gaussian RBM on magnitudes misses small values", above("mse_log", amp, gamma, log)),
-        (
+        _claim(
+            "Fig. 3", "Gauss (amp) misses small values: it has the highest MSE_log", _above("mse_log", amp, gamma, log)
+        ),
+        _claim(
             "Fig. 4",
-            "The Gaussian RBM on magnitudes has the lowest PESQ at every size",
-            sized(below, PESQ, "gauss-amp gamma gauss-log", every),
+            "Gauss (amp) has the lowest PESQ at every size",
+            _at(design, every, _below, PESQ, "gauss-amp", "gamma", "gauss-log"),
         ),
-        ("Fig. 4", "Gauss (log) beats gamma at 100 and 200 units", sized(above, PESQ, "gauss-log gamma", (100, 200))),
-        ("Fig. 4", "Gamma beats Gauss (log) from 800 units up", sized(above, PESQ, "gamma gauss-log", large)),
-        (
+        _claim(
+            "Fig. 4",
+            "Gauss (log) beats gamma at 100 and 200 units",
+            _at(design, (100, 200), _above, PESQ, "gauss-log", "gamma"),
+        ),
+        _claim(
+            "Fig. 4",
+            "Gamma beats Gauss (log) at 800, 1,600 and 3,200 units",
+            _at(design, (800, 1600, 3200), _above, PESQ, "gamma", "gauss-log"),
+        ),
+        _claim(
             "Table IV",
-            "Gamma beats both Gaussian RBMs with many speakers",
-            [t for metric in (PESQ, STOI) for t in above(metric, *map(design.many, (gamma, log, amp)))],
+            "With many speakers, gamma beats both Gaussian RBMs in PESQ and STOI",
+            [found for metric in _METRICS for found in _above(metric, *map(design.many, (gamma, log, amp)))],
         ),
-        ("Fig. 6", "Gauss (amp) has the lowest MSE_amp", below("mse_amp", amp, gamma, log)),
-        ("Fig. 6", "Gamma has a lower MSE_amp than Gauss (log)", below("mse_amp", gamma, log)),
-        (
-            "Fig. 7",
-            "Gamma and Gauss (log) have a lower MSE_log than Gauss (amp) at every size",
-            sized(above, "mse_log", "gauss-amp gamma gauss-log", every),
+        *(
+            _claim(
+                label,
+                f"{name} has a lower {title} than {_NAMES[worst]} at every size",
+                _at(design, every, _below, title.lower(), kind, worst),
+            )
+            for label, title, own, worst in [
+                ("Fig. 6", "MSE_amp", "gauss-amp", "gauss-log"),
+                ("Fig. 7", "MSE_log", "gauss-log", "gauss-amp"),
+            ]
+            for kind, name in [(own, _NAMES[own]), ("gamma", "Gamma")]
         ),
-        ("Fig. 8", "By epoch 10 gamma has a lower MSE_amp than Gauss (log)", below("early_mse_amp", gamma, log)),
-        ("Fig. 9", "By epoch 10 gamma has a lower MSE_log than Gauss (amp)", below("early_mse_log", gamma, amp)),
-        ("Table V", "Listeners prefer gamma to Gauss (log)", above("ratings", gamma, log)),
-        (
+        _claim(
+            "Fig. 8",
+            f"{early}, gamma and Gauss (amp) have a lower MSE_amp than Gauss (log)",
+            _above("early_mse_amp", log, gamma, amp),
+        ),
+        _claim(
+            "Fig. 9",
+            f"{early}, gamma and Gauss (log) have a lower MSE_log than Gauss (amp)",
+            _above("early_mse_log", amp, gamma, log),
+        ),
+        _claim("Table V", "Listeners prefer gamma to Gauss (log)", _above("ratings", gamma, log)),
+        _claim(
             "Table V",
-            "Listeners rate gamma within 0.25 of the original",
-            [Test("ratings", ((1, gamma), (-1, Spec().but(kind="original"))), -0.25, 0.25)],
+            f"Listeners rate gamma within {SMALL['ratings']} of the original",
+            _alike("ratings", gamma, Spec().but(kind="original")),
         ),
-        (
-            "Fig. 10",
-            "Deep plain networks score below shallow ones",
-            [t for kind in ("ae", "vae") for t in below(PESQ, net(kind, deep, False), net(kind, shallow, False))],
+    ]
+
+
+def _networks(design: Design) -> list[Claim]:
+    """Section IV-D, which says the same of PESQ and of STOI."""
+    gamma, net, depths = design.rbm(), design.network, design.depths
+    aes, vaes = ([net(kind, depth, True) for depth in depths] for kind in ("ae", "vae"))
+    found = []
+    for label, metric in ("Fig. 10", PESQ), ("Fig. 11", STOI):
+        ends = [(net(kind, depths[0], False), net(kind, depths[-1], False)) for kind in ("ae", "vae")]
+        text = f"The deepest plain AE and VAE have a lower {_METRICS[metric]} than the shallowest"
+        found.append(_claim(label, text, [comparison for pair in ends for comparison in _above(metric, *pair)]))
+    for label, metric in ("Fig. 12", PESQ), ("Fig. 13", STOI):
+        name, small = _METRICS[metric], SMALL[metric]
+        found += [
+            _claim(
+                label,
+                f"The gamma RBM is comparable to the enhanced AEs: it is within {small} {name} of at least one",
+                *(_alike(metric, gamma, ae) for ae in aes),
+            ),
+            _claim(
+                label,
+                f"An enhanced AE of one or two layers has a higher {name} than the gamma RBM",
+                *(_above(metric, ae, gamma) for ae in aes[:2]),
+            ),
+            _claim(
+                label,
+                f"Every enhanced VAE is more than {small} {name} below the gamma RBM",
+                _above(metric, gamma, *vaes, by=small),
+            ),
+        ]
+    return found
+
+
+def _binarisation(design: Design) -> list[Claim]:
+    """Section IV-E."""
+    rbm, gaussians = design.rbm, ("gauss-log", "gauss-amp")
+    every = [rbm(kind, size) for kind in ("gamma", *gaussians) for size in design.sizes]
+
+    def kept(kind: str, size: int) -> Score:
+        return _score(thresholded(rbm(kind, size)), over=rbm(kind, size))
+
+    return [
+        _claim("Fig. 14", "Most codes are within 0.1 of 0 or 1", [Comparison("near_binary", (_score(rbm()),), 0.5)]),
+        *(
+            _claim(
+                label,
+                f"Binarisation lowers {_METRICS[metric]} for every model and size",
+                [found for spec in every for found in _above(metric, spec, thresholded(spec))],
+            )
+            for label, metric in [("Fig. 15", PESQ), ("Fig. 16", STOI)]
         ),
-        ("Fig. 12", "The gamma RBM is comparable to the shallow enhanced AE", alike(gamma, best_ae)),
-        ("Fig. 12", "A shallow enhanced AE beats the gamma RBM", above(PESQ, best_ae, gamma)),
-        (
-            "Fig. 12",
-            "Every enhanced VAE scores below the gamma RBM",
-            above(PESQ, gamma, *(net("vae", depth, True) for depth in design.depths)),
-        ),
-        ("Fig. 14", "Most codes are within 0.1 of 0 or 1", [Test("near_binary", ((1, gamma),), 0.5)]),
-        (
-            "Fig. 15",
-            "Binarisation lowers PESQ for every model",
-            [t for s in (gamma, log, amp) for n in every for t in [Test(PESQ, kept(rbm(s.kind, n), -1))]],
-        ),
-        (
+        _claim(
             "Fig. 16",
             "Binarised gamma has a higher STOI than either unbinarised Gaussian RBM at 800 and 3,200 units",
             [
-                t
-                for n in (800, 3200)
-                for t in above(STOI, thresholded(rbm(size=n)), rbm("gauss-log", n), rbm("gauss-amp", n))
+                found
+                for size in (800, 3200)
+                for found in _above(STOI, thresholded(rbm(size=size)), *(rbm(kind, size) for kind in gaussians))
             ],
         ),
-        (
-            "Fig. 17",
-            "Gamma keeps a larger share of its scores under binarisation than the Gaussian RBMs",
-            [Test(m, kept(gamma, 1) + kept(s, -1), log=True) for m in (PESQ, STOI) for s in (log, amp)],
+        *(
+            _claim(
+                "Fig. 17",
+                f"Under binarisation, gamma keeps a larger share of its {name} than either Gaussian RBM at every size",
+                [Comparison(metric, (kept("gamma", n), kept(kind, n))) for n in design.sizes for kind in gaussians],
+            )
+            for metric, name in _METRICS.items()
         ),
-        ("Fig. 18", "PESQ hardly varies with t", [t for pair in pairwise(sweep) for t in alike(*pair)]),
-        ("Fig. 18", "The balanced model scores below the plain one", above(PESQ, gamma, *sweep)),
-        (
+    ]
+
+
+def _extensions(design: Design) -> list[Claim]:
+    """Sections IV-F and IV-G. The text does not say which way t trades."""
+    rbm, small = design.rbm, SMALL[PESQ]
+    sweep = [rbm("gamma-balanced", t=t) for t in design.ts]
+
+    def traded(first: str, second: str) -> list[list[Comparison]]:
+        return [_above(first, a, b) + _below(second, a, b) for a, b in [(sweep[-1], sweep[0]), (sweep[0], sweep[-1])]]
+
+    ends = "From the lowest t to the highest"
+    return [
+        _claim("Fig. 18", f"PESQ hardly varies with t: all values are within {small}", _alike(PESQ, *sweep)),
+        _claim(
+            "Fig. 18", "The balanced model has a lower PESQ than the plain one at every t", _above(PESQ, rbm(), *sweep)
+        ),
+        _claim("Fig. 18", f"{ends}, MSE_amp and MSE_log move in opposite directions", *traded("mse_amp", "mse_log")),
+        _claim("Fig. 18", f"{ends}, the norms of W and V move in opposite directions", *traded("norm_w", "norm_v")),
+        _claim(
             "Table VI",
             "Gamma hidden units beat binary ones up to 400 units",
-            sized(above, PESQ, "gamma-gamma gamma", (50, 100, 200, 400)),
+            _at(design, (50, 100, 200, 400), _above, PESQ, "gamma-gamma", "gamma"),
         ),
-        ("Table VI", "At 800 units the two are alike", alike(rbm(size=800), rbm("gamma-gamma", 800))),
+        _claim(
+            "Table VI",
+            f"At 800 units the two are within {small} PESQ",
+            _at(design, (800,), _alike, PESQ, "gamma-gamma", "gamma"),
+        ),
     ]
-    return [Claim(*claim) for claim in stated] + [
-        Claim("Fig. 18", "t trades MSE_amp against MSE_log", opposed("mse_amp", "mse_log"), either_way=True),
-        Claim("Fig. 18", "t trades the norm of W against that of V", opposed("norm_w", "norm_v"), either_way=True),
-    ]
-
-
-def judge(claim: Claim, results: Results) -> dict[str, object]:
-    """The verdict, with each test's mean and 95% interval. A test that lacks a run or a metric is None."""
-    intervals = [_interval(test, results) for test in claim.tests]
-    verdicts = {_verdict(test, interval) for test, interval in zip(claim.tests, intervals, strict=True)}
-    verdict = next(v for v in (FAILS, INCONCLUSIVE, HOLDS) if v in verdicts)
-    if claim.either_way and verdict == FAILS:
-        reverse = [replace(test, terms=tuple((-weight, spec) for weight, spec in test.terms)) for test in claim.tests]
-        return judge(replace(claim, tests=reverse, either_way=False), results)
-    return {"claim": claim.text, "verdict": verdict, "tests": intervals}
-
-
-def _verdict(test: Test, interval: dict[str, float] | None) -> str:
-    if interval is None:
-        return INCONCLUSIVE
-    if test.low < interval["low"] and interval["high"] < test.high:
-        return HOLDS
-    return FAILS if interval["high"] <= test.low or interval["low"] >= test.high else INCONCLUSIVE
-
-
-def _interval(test: Test, results: Results) -> dict[str, float] | None:
-    """By a paired bootstrap over test files (or listeners). A fact about a model, such as a norm, has no spread."""
-    differences = np.zeros(())
-    for weight, spec in test.terms:
-        result = results(spec) or {"files": {}}
-        values = np.array(result["files"].get(test.metric, result.get(test.metric)), float)
-        differences = differences + weight * (np.log(values) if test.log else values)
-    known = np.atleast_1d(differences)[np.isfinite(np.atleast_1d(differences))]
-    if len(known) < (2 if differences.ndim else 1):
-        return None
-    rng = np.random.default_rng(0)
-    means = [rng.choice(known, len(known)).mean() for _ in range(2000)]
-    low, high = np.percentile(means, [2.5, 97.5])
-    return {"mean": float(known.mean()), "low": float(low), "high": float(high)}

@@ -6,19 +6,20 @@ from typing import Any
 from gammabm.paper.lab import Spec
 
 RBMS = {"gamma": "gamma-RBM", "gauss-log": "Gauss-RBM (log)", "gauss-amp": "Gauss-RBM (amp)"}
+PAPER_EPOCHS = 100
 
 
 @dataclass(frozen=True)
 class Design:
-    """The defaults are the paper's. `heavy_epochs` is for the largest models and the many-speaker corpus."""
+    """The defaults are the paper's. `heavy_epochs` is for the 3,200-unit models and the many-speaker corpus."""
 
     headline: int = 800
     sizes: tuple[int, ...] = (100, 200, 400, 800, 1600, 3200)
     small_sizes: tuple[int, ...] = (50, 100, 200, 400, 800)
     depths: tuple[int, ...] = (1, 2, 3, 4, 5)
     ts: tuple[float, ...] = (0.1, 0.5, 0.9)
-    epochs: int = 100
-    heavy_epochs: int = 100
+    epochs: int = PAPER_EPOCHS
+    heavy_epochs: int = PAPER_EPOCHS
     max_files: tuple[int, int] | None = None
     """Of training and test recordings."""
 
@@ -26,9 +27,16 @@ class Design:
     def reduced(self) -> bool:
         return self.max_files is not None
 
+    def shortfall(self, spec: Spec) -> str | None:
+        """How this run is cut down from the paper's, if it is."""
+        if self.reduced:
+            return "cut down by --quick"
+        epochs = dict(spec.options).get("n_iter") or PAPER_EPOCHS
+        return f"trained for {epochs} of the paper's {PAPER_EPOCHS} epochs" if epochs < PAPER_EPOCHS else None
+
     def rbm(self, kind: str = "gamma", size: int | None = None, **options: Any) -> Spec:
         size = size or self.headline
-        epochs = self.heavy_epochs if size >= (800 if kind == "gamma-gamma" else 3200) else self.epochs
+        epochs = self.heavy_epochs if size >= 3200 else self.epochs
         return Spec().but(kind=kind, n_components=size, n_iter=epochs).but(**options)
 
     def many(self, spec: Spec) -> Spec:

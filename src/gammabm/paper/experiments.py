@@ -26,15 +26,39 @@ class Part:
     metrics: tuple[str, ...]
     entries: list[Entry]
     x_label: str = "hidden units"
+    references: tuple[Spec, ...] = ()
+    """Runs that its claims compare with, but that it does not show."""
+
+    @property
+    def specs(self) -> list[Spec]:
+        shown = (spec for entry in self.entries for spec in (entry.spec, entry.over) if spec)
+        return list(dict.fromkeys([*shown, *self.references]))
+
+    @property
+    def has_ratios(self) -> bool:
+        return any(entry.over for entry in self.entries)
+
+    @property
+    def is_rated(self) -> bool:
+        return "mos" in self.metrics
+
+    @property
+    def needs_models(self) -> bool:
+        """Its pictures or clips are made from the model files. Other parts need only the runs' JSON files."""
+        return self.is_rated or self.form == "histogram" or self.form.endswith("spectrograms")
 
 
 PESQ, STOI = "pesq_wb", "stoi"
 NORMS = (PESQ, "norm_w", "norm_v")
 PARAMETERS = "parameters"
+ADDED = ("Controls", "Seeds")
+"""The parts that the paper lacks."""
 
 
 def parts(design: Design) -> list[Part]:
-    return [*_properties(design), *_comparison(design), *_networks(design), *_extensions(design), *_added(design)]
+    """In the paper's order."""
+    sections = _properties, _comparison, _networks, _binarisation, _extensions, _added
+    return [part for section in sections for part in section(design)]
 
 
 def _row(name: str, spec: Spec, *paper: float, metrics: tuple[str, ...] = NORMS) -> Entry:
@@ -81,13 +105,15 @@ def _properties(design: Design) -> list[Part]:
     ]
 
 
+def _sizes(design: Design) -> list[Entry]:
+    return [Entry(name, design.rbm(kind, size), size) for kind, name in RBMS.items() for size in design.sizes]
+
+
 def _comparison(design: Design) -> list[Part]:
-    """Sections IV-C and IV-E."""
+    """Section IV-C."""
     rbm = design.rbm
     headline = [Entry(name, rbm(kind)) for kind, name in RBMS.items()]
-    sizes = [Entry(name, rbm(kind, size), size) for kind, name in RBMS.items() for size in design.sizes]
-    binary = [Entry(f"{e.name}, binarised", thresholded(e.spec), e.x) for e in sizes]
-    ratios = [Entry(e.name, thresholded(e.spec), e.x, over=e.spec) for e in sizes]
+    sizes = _sizes(design)
     curves = [Entry(f"{e.name}, H{e.x}", e.spec) for e in sizes if e.x in (design.sizes[0], design.headline)]
     many = [
         _row(RBMS[kind], design.many(rbm(kind)), *paper, metrics=(PESQ, STOI))
@@ -95,7 +121,7 @@ def _comparison(design: Design) -> list[Part]:
     ]
     many.append(Entry("gamma-RBM, default recipe", design.many(design.default(rbm()))))
     heard = [
-        _row(name, spec, *paper, metrics=("mos", "mos_interval"))
+        _row(name, spec, *paper, 43, metrics=("mos", "mos_interval", "listeners"))
         for name, spec, paper in [
             ("gamma", rbm(), (4.332, 0.091)),
             ("gauss-log", rbm("gauss-log"), (4.199, 0.095)),
@@ -111,13 +137,23 @@ def _comparison(design: Design) -> list[Part]:
         Part("Table IV", "Many speakers, none of the test ones seen in training", "table", (PESQ, STOI), many),
         Part("Fig. 6", "Error of the magnitudes (Eq. 40)", "curves", ("mse_amp",), sizes),
         Part("Fig. 7", "Error of the log magnitudes (Eq. 41)", "curves", ("mse_log",), sizes),
-        Part("Fig. 8", "Error of the magnitudes during training", "history", ("mse_amp",), curves, "epoch"),
-        Part("Fig. 9", "Error of the log magnitudes during training", "history", ("mse_log",), curves, "epoch"),
-        Part("Table V", "Mean opinion scores", "table", ("mos", "mos_interval", PESQ, STOI), heard),
-        Part("Fig. 14", "Histogram of the codes of the test frames", "histogram", (), headline[:1], "code"),
-        Part("Fig. 15", "PESQ with codes thresholded at 0.5", "curves", (PESQ,), sizes + binary),
-        Part("Fig. 16", "STOI with codes thresholded at 0.5", "curves", (STOI,), sizes + binary),
-        Part("Fig. 17", "Score after binarisation over the score before", "curves", (PESQ, STOI), ratios),
+        Part(
+            "Fig. 8",
+            "Error of the magnitudes of some test frames during training",
+            "history",
+            ("mse_amp",),
+            curves,
+            "epoch",
+        ),
+        Part(
+            "Fig. 9",
+            "Error of the log magnitudes of some test frames during training",
+            "history",
+            ("mse_log",),
+            curves,
+            "epoch",
+        ),
+        Part("Table V", "Mean opinion scores", "table", ("mos", "mos_interval", "listeners", PESQ, STOI), heard),
     ]
 
 
@@ -137,6 +173,19 @@ def _networks(design: Design) -> list[Part]:
     return found
 
 
+def _binarisation(design: Design) -> list[Part]:
+    """Section IV-E."""
+    sizes, headline = _sizes(design), [Entry(RBMS["gamma"], design.rbm())]
+    binary = [Entry(f"{e.name}, binarised", thresholded(e.spec), e.x) for e in sizes]
+    ratios = [Entry(e.name, thresholded(e.spec), e.x, over=e.spec) for e in sizes]
+    return [
+        Part("Fig. 14", "Histogram of the codes of the test frames", "histogram", (), headline, "code"),
+        Part("Fig. 15", "PESQ with codes thresholded at 0.5", "curves", (PESQ,), sizes + binary),
+        Part("Fig. 16", "STOI with codes thresholded at 0.5", "curves", (STOI,), sizes + binary),
+        Part("Fig. 17", "The score after binarisation divided by the score before", "curves", (PESQ, STOI), ratios),
+    ]
+
+
 def _extensions(design: Design) -> list[Part]:
     """Sections IV-F and IV-G."""
     sweep = [Entry("balanced gamma-RBM", design.rbm("gamma-balanced", t=t), t) for t in design.ts]
@@ -147,8 +196,9 @@ def _extensions(design: Design) -> list[Part]:
     rows = [_row(f"{k}, H{n}", design.rbm(k, n), paper[k][n]) for k in paper for n in design.small_sizes]
     rows += [Entry(f"{row.name}, default recipe", design.default(row.spec)) for row in rows]
     metrics = (PESQ, "mse_amp", "mse_log", "norm_w", "norm_v")
+    balance = "The balance t of the linear and log scales, at s = 0.01"
     return [
-        Part("Fig. 18", "The balance t of the linear and log scales, at s = 0.01", "curves", metrics, sweep, "t"),
+        Part("Fig. 18", balance, "curves", metrics, sweep, "t", references=(design.rbm(),)),
         Part("Table VI", "Gamma and binary hidden units", "table", (PESQ,), rows),
     ]
 
@@ -165,5 +215,5 @@ def _added(design: Design) -> list[Part]:
     metrics = (PESQ, STOI, "mse_amp", "mse_log", "n_parameters")
     return [
         Part("Controls", "Equal numbers of parameters, the default recipe, and PCA", "table", metrics, controls),
-        Part("Seeds", "The spread over three seeds", "curves", (PESQ,), seeds, "seed"),
+        Part("Seeds", "The variation over three seeds", "curves", (PESQ,), seeds, "seed"),
     ]

@@ -23,7 +23,7 @@ from gammabm.audio.io.sound import resample
 from gammabm.audio.model import AudioModel
 from gammabm.audio.tasks import corpus, training
 from gammabm.audio.tasks.reconstruction import SpectralTransform, through_rows
-from gammabm.errors import TrainingError
+from gammabm.errors import InputError, TrainingError
 from gammabm.inference import binary_codes
 from gammabm.models.architectures.gamma import GammaBernoulli
 from gammabm.models.architectures.gamma_gamma import GammaGamma
@@ -80,12 +80,18 @@ class Lab(ExitStack):
         self.metrics = tuple(name for name in metrics.perceptual_metrics() if name != "pesq_nb")
         self._rows: dict[tuple[str, FrontEnd], Rows] = {}
 
+    def obstacle(self, spec: Spec) -> str | None:
+        """Why this run is impossible, if it is."""
+        if spec.corpus not in self.splits:
+            return "no many-speaker corpus was given"
+        return "the world extra is missing" if spec.kind == "world" and not baselines.has_world() else None
+
     def can_run(self, spec: Spec) -> bool:
-        return spec.corpus in self.splits and (spec.kind != "world" or baselines.has_world())
+        return self.obstacle(spec) is None
 
     def result_path(self, spec: Spec) -> Path:
         tested = [self.splits[spec.corpus].digests[1], spec.thresholded, self.metrics]
-        return self._model_path(spec).with_suffix(f".{_key(tested)[:8]}.json")
+        return self._model_path(spec).with_suffix(f".{short_hash(tested)[:8]}.json")
 
     def cost(self, spec: Spec) -> float:
         """Roughly in proportion to the time that is still needed: it drives the estimate of the time left."""
@@ -115,7 +121,13 @@ class Lab(ExitStack):
         return json.loads(path.read_text())
 
     def model(self, spec: Spec) -> AudioModel:
-        return AudioModel.load(self._model_path(spec))
+        path = self._model_path(spec)
+        if not path.exists():
+            raise InputError(
+                f"{path}: the report's pictures and clips need this model; put it back, or delete "
+                f"{path.stem}.*.json beside it to train it again"
+            )
+        return AudioModel.load(path)
 
     def transform(self, spec: Spec) -> SpectralTransform:
         front = self.front_end(spec)
@@ -158,7 +170,9 @@ class Lab(ExitStack):
         if spec.kind not in UNTRAINED:
             architecture, config, _ = training.split_options(spec.chosen)
             settings = [architecture.parametrisation, architecture.changed(), config.changed()]
-        key = _key([version("gammabm"), settings, repr(self.front_end(spec)), self.splits[spec.corpus].digests[0]])
+        key = short_hash(
+            [version("gammabm"), settings, repr(self.front_end(spec)), self.splits[spec.corpus].digests[0]]
+        )
         return self.folder / f"{spec.kind}-{key}.safetensors"
 
     def _train(self, spec: Spec, on_progress: Callable[[float], object]) -> Result:
@@ -177,7 +191,9 @@ class Lab(ExitStack):
                     for name, values in history.items():
                         values.append(float(np.mean(point[name])))
 
-            model = loop.train(loop.begin(plan), [record])
+            start = loop.begin(plan)
+            record(start)  # a small corpus is trained in one block of steps, and a curve needs two points
+            model = loop.train(start, [record])
             write_text(path.with_suffix(".history.json"), json.dumps(history))
             AudioModel(model, front).save(path)
         model = self.model(spec).model
@@ -196,7 +212,7 @@ def _norms(model: Model) -> dict[str, float]:
     return {}
 
 
-def _key(value: Any) -> str:
+def short_hash(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -205,4 +221,4 @@ def _digest(paths: list[Path]) -> str:
     for path in paths:
         with path.open("rb") as file:
             digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return _key(digests)
+    return short_hash(digests)

@@ -1,34 +1,43 @@
 """Runs the paper's experiments and gathers their numbers under the paper's labels."""
 
 import json
+import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from gammabm.audio.io import writing
-from gammabm.audio.io.sound import Sound
 from gammabm.audio.tasks.training import OnProgress
 from gammabm.errors import InputError
-from gammabm.paper import claims, experiments, report
+from gammabm.paper import clips, experiments, records, report
 from gammabm.paper.design import Design
-from gammabm.paper.experiments import PARAMETERS, Entry, Part
-from gammabm.paper.lab import RATE, Lab, Result, Spec, Split
+from gammabm.paper.experiments import Part
+from gammabm.paper.lab import Lab, Result, Spec, Split
 from gammabm.paper.ratings import Ratings
+from gammabm.paper.records import Record
+from gammabm.paper.verdicts import EARLY_EPOCH
 from gammabm.storage.atomic import write_text
 
-N_LISTENING_FILES = 10
+UNCHECKED = (
+    "The key of the listening test has no fingerprints of its clips and no site/ beside it, so nothing shows that "
+    "the ratings are of this run's audio."
+)
 
 
-def select(design: Design, labels: Sequence[str]) -> list[Part]:
-    """The parts with these labels, however spaced or capitalised; all if there are none."""
+def select(design: Design, labels: Sequence[str], ratings: Ratings | None = None) -> list[Part]:
+    """The parts with these labels, however spaced or capitalised; all if there are none. Ratings add Table V."""
     known = {_plain(part.label): part for part in experiments.parts(design)}
     for label in labels:
         if _plain(label) not in known:
             raise InputError(f"there is no {label!r}; choose from {', '.join(p.label for p in known.values())}")
-    return [part for key, part in known.items() if not labels or key in map(_plain, labels)]
+    chosen = set(map(_plain, labels or known))
+    return [part for key, part in known.items() if key in chosen or (ratings and part.is_rated)]
+
+
+def specs(lab: Lab, parts: Iterable[Part]) -> list[Spec]:
+    """What these parts ask of `Lab.result`. Specs with the same `Lab.result_path` are one run."""
+    return [spec for spec in dict.fromkeys(spec for part in parts for spec in part.specs) if lab.can_run(spec)]
 
 
 def reproduce(
@@ -38,32 +47,68 @@ def reproduce(
     parts: list[Part],
     ratings: Ratings | None,
     on_progress: OnProgress,
+    force: bool = False,
 ) -> None:
-    """Write results.json and report.html. Finished runs under `folder` are used again."""
+    """Update `parts` in results.json and report.html, and keep the rest. Finished runs are used again.
+
+    Without `force`, a part that came from other data or settings is not replaced, and ratings are not dropped.
+    """
     if design.max_files:
         splits = {name: _thinned(split, *design.max_files) for name, split in splits.items()}
+    earlier = _earlier(folder / "results.json", force)
     with Lab(folder / "runs", splits) as lab:
-        wanted = (spec for part in parts for entry in part.entries for spec in (entry.spec, entry.over))
-        results = _run_all(lab, [spec for spec in dict.fromkeys(wanted) if spec and lab.can_run(spec)], on_progress)
+        if not force:
+            _check_nothing_is_lost(parts, lab, earlier, folder)
+            parts = [part for part in parts if ratings or not _has_ratings(earlier.get(part.label))]
+        rated = [part for part in parts if part.is_rated]
+        if ratings:  # before the other runs, which may take hours
+            ratings.check_systems([entry.name for part in rated for entry in part.entries])
+            ratings.check_audio(_sounds(rated, lab, _run_all(lab, specs(lab, rated), on_progress)))
+        results = _run_all(lab, specs(lab, parts), on_progress)
+        updated = {}
         for part in parts:
-            _add_measurements(part, lab, results, ratings, folder)
-        by_run = {lab.result_path(spec): result for spec, result in results.items()}
+            _add_measurements(part, lab, results, ratings)
+            updated[part.label] = record = records.gather(part, lab, design, results)
+            if part.is_rated and ratings and not ratings.key.fingerprints:
+                logging.getLogger("gammabm").warning(UNCHECKED)
+                record["remarks"].append(UNCHECKED)
+            report.keep_media(lab, part, record)
+        for part in rated:
+            unlisted = part.label in earlier and "runs" not in earlier[part.label]
+            clips.write(folder, _sounds(rated, lab, results), [entry.name for entry in part.entries] * unlisted)
+    merged = earlier | updated
+    shown = [part for part in experiments.parts(design) if part.label in merged]
+    page = report.render(lab.folder, shown, merged)
+    write_text(folder / "results.json", json.dumps({part.label: merged[part.label] for part in shown}, indent=1))
+    write_text(folder / "report.html", page)
 
-        def find(spec: Spec) -> Result | None:
-            return by_run.get(lab.result_path(spec)) if lab.can_run(spec) else None
 
-        stated = claims.claims(design)
-        gathered = {
-            part.label: {
-                "caption": part.caption,
-                "reduced": design.reduced,
-                "rows": [_row(part, entry, results) for entry in part.entries],
-                "claims": [claims.judge(claim, find) for claim in stated if claim.label == part.label],
-            }
-            for part in parts
-        }
-        write_text(folder / "results.json", json.dumps(gathered, indent=1))
-        write_text(folder / "report.html", report.render(lab, design, parts, gathered, results))
+def _earlier(path: Path, force: bool) -> dict[str, Record]:
+    try:
+        return records.read(path) if path.exists() else {}
+    except InputError:
+        if force:
+            return {}
+        raise
+
+
+def _check_nothing_is_lost(parts: list[Part], lab: Lab, earlier: dict[str, Record], folder: Path) -> None:
+    for part in parts:
+        if part.label in earlier and not set(earlier[part.label].get("runs", [""])) <= {*records.run_names(part, lab)}:
+            raise InputError(
+                f"{folder / 'results.json'}: {part.label} came from other data, options or another version; give the "
+                "same ones, choose other parts with --only, or use --force to replace it"
+            )
+
+
+def _has_ratings(record: Record | None) -> bool:
+    return record is not None and any(row.get("mos") for row in record["rows"])
+
+
+def _sounds(parts: list[Part], lab: Lab, results: dict[Spec, Result]) -> dict[str, list[np.ndarray]]:
+    """The clips of each system that could be run."""
+    entries = (e for part in parts for e in part.entries if e.spec in results and "error" not in results[e.spec])
+    return {entry.name: [trial.output for trial in lab.trials(entry.spec, clips.N_FILES)] for entry in entries}
 
 
 def _run_all(lab: Lab, specs: list[Spec], on_progress: OnProgress) -> dict[Spec, Result]:
@@ -82,15 +127,14 @@ def _run_all(lab: Lab, specs: list[Spec], on_progress: OnProgress) -> dict[Spec,
     return {spec: shared[lab.result_path(spec)] for spec in specs}
 
 
-def _add_measurements(part: Part, lab: Lab, results: dict[Spec, Result], ratings: Ratings | None, folder: Path) -> None:
+def _add_measurements(part: Part, lab: Lab, results: dict[Spec, Result], ratings: Ratings | None) -> None:
     """What only one part needs, added to the results of its runs."""
     for entry in part.entries:
         result = results.get(entry.spec)
         if result is None or "error" in result:
             continue
         if part.form == "history":
-            for metric in part.metrics:
-                result[f"early_{metric}"] = float(np.interp(10, result["history"]["epoch"], result["history"][metric]))
+            result |= {f"early_{metric}": early(result["history"], metric) for metric in part.metrics}
         elif part.form == "histogram":
             model = lab.model(entry.spec)
             rows = (
@@ -99,36 +143,18 @@ def _add_measurements(part: Part, lab: Lab, results: dict[Spec, Result], ratings
             counts = np.array([np.histogram(model.model.encode(r), 100, (0, 1))[0] for r in rows])
             result["histogram"] = counts.sum(0).tolist()
             result["files"]["near_binary"] = (1 - counts[:, 10:90].sum(1) / counts.sum(1)).tolist()
-        elif "mos" in part.metrics:
-            for index, trial in enumerate(lab.trials(entry.spec, N_LISTENING_FILES)):
-                target = folder / "listening" / entry.name / f"{index:02}.wav"
-                writing.write(target, Sound(RATE, len(trial.output), [trial.output]))
-            if ratings and entry.name in ratings.systems:
-                result["ratings"] = ratings.by_listener(entry.name).tolist()
-                result["mos"], result["mos_interval"] = ratings.mos(entry.name)
+        elif part.is_rated and ratings and entry.name in ratings.systems:
+            result |= {"ratings": ratings.by_listener(entry.name).tolist(), "listeners": len(ratings.sheets)}
+            result["mos"], result["mos_interval"] = ratings.mos(entry.name)
 
 
-def _row(part: Part, entry: Entry, results: dict[Spec, Result]) -> dict[str, Any]:
-    row: dict[str, Any] = {"name": entry.name, "options": entry.spec.chosen, "paper": entry.paper}
-    if entry.spec not in results:
-        why = "no many-speaker corpus was given" if entry.spec.corpus == "many" else "the world extra is missing"
-        return row | {"note": f"not run: {why}"}
-    result = results[entry.spec]
-    if "error" in result:
-        return row | {"note": f"failed: {result['error']}"}
-    row |= {"x": result["n_parameters"] if part.x_label == PARAMETERS else entry.x, "epochs": result.get("epochs")}
-    for metric in part.metrics:
-        value = _mean(result, metric)
-        row[metric] = value / _mean(results[entry.over], metric) if entry.over else value
-    if part.form in ("history", "histogram"):
-        row[part.form] = result[part.form]
-    return {key: None if isinstance(value, float) and not np.isfinite(value) else value for key, value in row.items()}
-
-
-def _mean(result: Result, metric: str) -> float:
-    if metric not in result["files"]:
-        return result.get(metric, np.nan)
-    return float(np.nanmean(np.array(result["files"][metric], float)))
+def early(history: dict[str, list[float]], metric: str) -> float:
+    """The value at EARLY_EPOCH, or NaN unless the history has a point within a factor of two on each side."""
+    epochs = np.array(history["epoch"])
+    near = (epochs >= EARLY_EPOCH / 2) & (epochs <= EARLY_EPOCH * 2)
+    if not near.any():
+        return np.nan
+    return float(np.interp(EARLY_EPOCH, epochs[near], np.array(history[metric])[near], left=np.nan, right=np.nan))
 
 
 def _thinned(split: Split, n_train: int, n_test: int) -> Split:
