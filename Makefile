@@ -19,10 +19,10 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs Chromium on the PATH.
+# Needs chromium and chromedriver on the PATH, and for the tests in Firefox, firefox and geckodriver.
 browser-test: .venv/dev
-	$(BIN)/pip install -q playwright
-	$(BIN)/pytest -q -m browser tests/test_listening.py
+	$(BIN)/pip install -q playwright selenium
+	$(BIN)/pytest -q -m browser -rs
 
 torch-test: .venv/dev
 	$(BIN)/pip install -q torch==2.13.0 'setuptools<81'

@@ -13,14 +13,15 @@ PLOTS = {"paper-sizes": ["Fig. 15", "Fig. 7"], "paper-networks": ["Fig. 10", "Fi
 
 
 def evidence(claim: dict) -> str:
-    """One of the comparisons that decide the verdict: the narrowest of those that hold, or else the worst."""
+    """Of the comparisons that decide the verdict, the least favourable one in the claim's best alternative."""
     items = report.evidence(claim)
-    deciding = [item for item in items if item["decides"] and item["values"]]
+    deciding = sorted((item for item in items if item["decides"] and item["values"]), key=lambda item: -item["slack"])
     if not deciding:
         return ""
-    shown = min(deciding, key=lambda item: item["slack"])
-    n_holding = sum(item["verdict"] == "holds" for item in items)
-    return shown["text"] + f". {n_holding} of {len(items)} comparisons hold" * (len(items) > 1) + "."
+    shown = max({item["case"]: item for item in deciding}.values(), key=lambda item: item["slack"])
+    case = [item["verdict"] for item in items if item["case"] == shown["case"]]
+    count = f" Comparisons that hold: {case.count('holds')} of {len(case)}."
+    return f"{shown['text']}." + count * (len(case) > 1 and claim["verdict"] != "not measured")
 
 
 def verdict_rows(part: experiments.Part, record: records.Record) -> list[list[str]]:

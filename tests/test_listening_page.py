@@ -49,7 +49,8 @@ def browser(request, downloads):
 class Listener:
     def __init__(self, browser, folder):
         self.browser, self.folder = browser, folder
-        self.systems = json.loads((folder / "key.json").read_text())["systems"]
+        key = json.loads((folder / "key.json").read_text())
+        self.test, self.systems = key["test"], key["systems"]
         self.open()
 
     def open(self):
@@ -74,7 +75,7 @@ class Listener:
 
     def hear(self, before="0"):
         """Plays with the keyboard alone, so the player must have the focus."""
-        self.until(lambda: self.ask("player.readyState") == 4)
+        self.until(lambda: self.ask("player.readyState") >= 2)
         self.ask(f"(window.over = false, player.addEventListener('ended', () => window.over = true), {before})")
         self.press(" ")
         self.until(lambda: self.ask("window.over"))
@@ -96,8 +97,12 @@ class Listener:
         return int(self.find("#count").text.split()[1])
 
     @property
+    def sheet(self):
+        return json.loads(self.ask(f"localStorage.getItem('gammabm-listening-{self.test}')"))
+
+    @property
     def stored(self):
-        return json.loads(self.ask("localStorage.getItem(store)"))["ratings"]
+        return self.sheet["ratings"]
 
 
 @pytest.fixture
@@ -117,7 +122,7 @@ def test_a_listener_can_reload_finish_and_save_with_the_keyboard(listener, run, 
         listener.press("3")
         assert (listener.number, listener.clip, listener.can_rate) == (number, clip, False)
         listener.rate()
-    path = downloads / f"ratings-{listener.ask('sheet.listener')}.json"
+    path = downloads / f"ratings-{listener.sheet['listener']}.json"
     listener.press(" ")
     listener.until(lambda: path.exists() and path.stat().st_size)
     scores = json.loads(run("listen", "score", path, "--key", listener.folder / "key.json", "--json").out)

@@ -133,3 +133,9 @@ def test_a_folder_from_an_earlier_release_is_updated(reproduce, tmp_path):
     assert kept["rows"] == table["rows"] and kept["claims"][0]["verdict"] == "not measured"
     reproduce("--force", test="few")
     assert not list((tmp_path / "out/listening").glob("*/01.wav"))
+
+
+def test_shortened_runs_are_named_in_the_report(reproduce, tmp_path):
+    reproduce("--many-train", "other", "--many-test", "test", "--heavy-epochs", 20, only="Table IV")
+    assert [claim["verdict"] for claim in results(tmp_path)["Table IV"]["claims"]] == ["not measured"]
+    assert (tmp_path / "out/report.html").read_text().count("Some of these models were trained for 20 of") == 1

@@ -4,7 +4,7 @@ import numpy as np
 
 Fingerprint = list[float]
 _TOLERANCE = 0.002
-"""A difference of -54 dB. Rounding is near -75 dB, and two models' reconstructions differ by more than -35 dB."""
+"""A difference of -54 dB. Rounding a listening test's clips to 16 bits makes one of about -75 dB."""
 
 
 def fingerprint(samples: np.ndarray) -> Fingerprint:

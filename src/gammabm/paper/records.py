@@ -47,6 +47,7 @@ def gather(part: Part, lab: Lab, design: Design, results: Mapping[Spec, Result])
     return {
         "caption": part.caption,
         "reduced": design.reduced,
+        "shortened": sorted(set(filter(None, map(design.shortfall, own)))),
         "ratios": part.has_ratios,
         "recordings": split and {"train": len(split.train), "test": len(split.test)},
         "rows": [_row(part, entry, lab, results) for entry in part.entries],

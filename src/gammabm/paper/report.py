@@ -59,6 +59,8 @@ def _section(runs: Path, part: Part, record: Record) -> dict[str, Any]:
     section |= {"label": part.label, "table": table(part, rows), "no_claim": no_claim(part)}
     section["claims"] = [claim | {"cases": _by_case(claim)} for claim in record["claims"]]
     section["notes"] = [f"{row['name']}: {row['note']}" for row in rows if "note" in row]
+    if not record["reduced"]:
+        section["notes"] += [f"Some of these models were {how}." for how in record.get("shortened", [])]
     if part.is_rated and not any(row.get("mos") for row in rows):
         section["notes"].append(_NO_RATINGS)
     if (media := _media_path(runs, part, record)).exists():
@@ -66,7 +68,10 @@ def _section(runs: Path, part: Part, record: Record) -> dict[str, Any]:
     if part.form in ("curves", "history", "histogram") and (figure := figures.plot(part, rows)):
         section["picture"] = _uri(figure)
     if part.form != "table" and not section["picture"]:
-        section["notes"].append("There are no measurements to draw.")
+        unstored = part.form.endswith("spectrograms") and any("note" not in row for row in rows)
+        section["notes"].append(
+            "Run this part again to see its picture." if unstored else "Nothing was measured to draw."
+        )
     return section
 
 
