@@ -81,6 +81,8 @@ COUNTEREXAMPLES = [
     ("Fig. 7", "Gauss (log) has", [(rbm("gauss-log", 400), "mse_log", 300)]),
     ("Fig. 7", "Gamma has", [(rbm(size=400), "mse_log", 300)]),
     ("Fig. 8", "", [(GAMMA, "early_mse_amp", 6)]),
+    ("Fig. 8", "", [(rbm(size=100), "early_mse_amp", 6)]),
+    ("Fig. 9", "", [(rbm(size=100), "early_mse_log", 300)]),
     ("Fig. 9", "", [(LOG, "early_mse_log", 300)]),
     ("Table V", "prefer", [(LOG, "ratings", 4.4)]),
     ("Table V", "original", [(Spec().but(kind="original"), "ratings", 4.7)]),

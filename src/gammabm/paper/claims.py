@@ -157,13 +157,13 @@ def _comparison(design: Design) -> list[Claim]:
         ),
         _claim(
             "Fig. 8",
-            f"{early}, gamma and Gauss (amp) have a lower MSE_amp than Gauss (log)",
-            _above("early_mse_amp", log, gamma, amp),
+            f"{early}, gamma and Gauss (amp) have a lower MSE_amp than Gauss (log) at both sizes",
+            _at(design, design.curve_sizes, _above, "early_mse_amp", "gauss-log", "gamma", "gauss-amp"),
         ),
         _claim(
             "Fig. 9",
-            f"{early}, gamma and Gauss (log) have a lower MSE_log than Gauss (amp)",
-            _above("early_mse_log", amp, gamma, log),
+            f"{early}, gamma and Gauss (log) have a lower MSE_log than Gauss (amp) at both sizes",
+            _at(design, design.curve_sizes, _above, "early_mse_log", "gauss-amp", "gamma", "gauss-log"),
         ),
         _claim("Table V", "Listeners prefer gamma to Gauss (log)", _above("ratings", gamma, log)),
         _claim(
@@ -178,7 +178,7 @@ def _networks(design: Design) -> list[Claim]:
     """Section IV-D, which says the same of PESQ and of STOI."""
     gamma, net, depths = design.rbm(), design.network, design.depths
     aes, vaes = ([net(kind, depth, True) for depth in depths] for kind in ("ae", "vae"))
-    found = []
+    found, named = [], f"gamma at {design.headline} units"
     for label, metric in ("Fig. 10", PESQ), ("Fig. 11", STOI):
         ends = [(net(kind, depths[0], False), net(kind, depths[-1], False)) for kind in ("ae", "vae")]
         text = f"The deepest plain AE and VAE have a lower {_METRICS[metric]} than the shallowest"
@@ -188,17 +188,17 @@ def _networks(design: Design) -> list[Claim]:
         found += [
             _claim(
                 label,
-                f"The gamma RBM is comparable to the enhanced AEs: it is within {small} {name} of at least one",
+                f"{named.capitalize()} is comparable to the enhanced AEs: it is within {small} {name} of at least one",
                 *(_alike(metric, gamma, ae) for ae in aes),
             ),
             _claim(
                 label,
-                f"An enhanced AE of one or two layers has a higher {name} than the gamma RBM",
+                f"An enhanced AE of one or two layers has a higher {name} than {named}",
                 *(_above(metric, ae, gamma) for ae in aes[:2]),
             ),
             _claim(
                 label,
-                f"Every enhanced VAE is more than {small} {name} below the gamma RBM",
+                f"Every enhanced VAE is more than {small} {name} below {named}",
                 _above(metric, gamma, *vaes, by=small),
             ),
         ]

@@ -27,6 +27,11 @@ class Design:
     def reduced(self) -> bool:
         return self.max_files is not None
 
+    @property
+    def curve_sizes(self) -> tuple[int, int]:
+        """Of the models whose training curves are shown."""
+        return self.sizes[0], self.headline
+
     def shortfall(self, spec: Spec) -> str | None:
         """How this run is cut down from the paper's, if it is."""
         if self.reduced:

@@ -114,7 +114,7 @@ def _comparison(design: Design) -> list[Part]:
     rbm = design.rbm
     headline = [Entry(name, rbm(kind)) for kind, name in RBMS.items()]
     sizes = _sizes(design)
-    curves = [Entry(f"{e.name}, H{e.x}", e.spec) for e in sizes if e.x in (design.sizes[0], design.headline)]
+    curves = [Entry(f"{e.name}, H{e.x}", e.spec) for e in sizes if e.x in design.curve_sizes]
     many = [
         _row(RBMS[kind], design.many(rbm(kind)), *paper, metrics=(PESQ, STOI))
         for kind, paper in {"gamma": (4.17, 1.00), "gauss-log": (4.07, 0.99), "gauss-amp": (2.69, 0.92)}.items()
