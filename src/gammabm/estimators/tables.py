@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from gammabm.errors import InputError
+from gammabm.models.compute import reduce_columns
 
 LARGEST, SMALLEST = 1e30, 1e-30
 """Models compute in float32, so values other than 0 must have a magnitude between these."""
@@ -38,7 +39,7 @@ def checked(estimator: BaseEstimator, table: Any, *, reset: bool, allow_nan: boo
             "X is (samples, features), so it may be transposed"
         )
     x = validate_data(estimator, table, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
-    low, high = (np.fmin.reduce(x), np.fmax.reduce(x)) if allow_nan else (x.min(0), x.max(0))
+    low, high = (reduce_columns(f, x) for f in ((np.fmin, np.fmax) if allow_nan else (np.minimum, np.maximum)))
     peak = np.maximum(high, -low)
     if not allow_nan:
         refuse(estimator, np.isnan(peak), "holds NaN; fill the gaps first, for example with RBMImputer")

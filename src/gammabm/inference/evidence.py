@@ -24,6 +24,8 @@ class Evidence:
     @classmethod
     def of_table(cls, x: np.ndarray, limits: np.ndarray | None, zero: np.ndarray | None = None) -> Self:
         """Values below `limits` are censored. With `zero`, any other zero is a latent value below that bound."""
+        if limits is None and zero is None:
+            return cls(x)
         upper = np.full(x.shape, np.inf) if zero is None else np.where(x == 0, zero, np.inf)
         if limits is not None:  # in float32, as a model stores them, so that a value at its limit is never below it
             upper = np.where((x.astype(np.float32) < limits) & (limits > 0), limits, upper)

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from functools import wraps
+from functools import cache, wraps
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -17,12 +17,24 @@ R = TypeVar("R")
 
 BLOCK_ROWS = 512
 
+Tuning = tuple[tuple[str, str], ...]
+"""Options of XLA that change only the speed. Those that the installed version lacks are left out."""
+SMALL_PRODUCTS: Tuning = (("xla_cpu_experimental_ynn_fusion_type", ""),)
+"""Takes matrix products with Eigen, which starts a small one sooner than YNNPACK does."""
+ONE_THREAD: Tuning = (("xla_disable_hlo_passes", "cpu-parallel-task-assigner"),)
+"""Keeps each elementwise loop on one core."""
+
 _started_in: int | None = None
 """The process that first computed. JAX's threads belong to it."""
 
 
 def jit(
-    function: Callable[..., R], *, float64: bool = False, precision: str | None = "highest", **settings: Any
+    function: Callable[..., R],
+    *,
+    float64: bool = False,
+    precision: str | None = "highest",
+    tuning: Tuning = (),
+    **settings: Any,
 ) -> Callable[..., R]:
     """`jax.jit` for outermost functions. It computes in float32, or with `float64` casts all arguments up.
 
@@ -35,7 +47,7 @@ def jit(
         return function(*jax.tree.map(_widened, arguments))
 
     # XLA leaves AVX-512 unused in elementwise loops unless it is asked.
-    options = {"xla_cpu_prefer_vector_width": 512}
+    options = {"xla_cpu_prefer_vector_width": 512} | dict(filter(_is_known, tuning))
     compiled = jax.jit(widened if float64 else function, compiler_options=options, **settings)
 
     @wraps(function)
@@ -75,6 +87,15 @@ def map_rows(
     return out
 
 
+def reduce_columns(extreme: np.ufunc, table: np.ndarray) -> np.ndarray:
+    """A minimum or maximum of each column. Rows are first joined into long ones, which NumPy reduces much faster."""
+    joined = max(1, 2048 // table.shape[1])
+    if table.flags.c_contiguous and (whole := len(table) // joined * joined):
+        partial = extreme.reduce(table[:whole].reshape(whole // joined, -1))
+        table = np.concatenate([partial.reshape(joined, -1), table[whole:]])
+    return extreme.reduce(table)
+
+
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """An ordered map on all cores that runs only a little ahead of its consumer."""
     workers, remaining = min(os.cpu_count() or 1, 16), iter(items)
@@ -86,6 +107,15 @@ def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         while running:
             yield running.popleft().result()
             running.extend(pool.submit(function, item) for item in islice(remaining, 1))
+
+
+@cache
+def _is_known(option: tuple[str, str]) -> bool:
+    try:
+        jax.jit(lambda: 0, compiler_options=dict([option])).lower().compile()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
 
 
 def _widened(leaf: Any) -> Any:

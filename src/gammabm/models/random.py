@@ -34,7 +34,12 @@ def split(key: Key, count: int) -> list[Key]:
 
 def uniform(key: Key, shape: tuple[int, ...]) -> Array:
     """Uniform on a grid of 2^23 points strictly inside (0, 1)."""
-    bits = _hash(key, lax.iota(jnp.uint32, math.prod(shape)).reshape(shape))
+    return uniform_at(key, lax.iota(jnp.uint32, math.prod(shape)).reshape(shape))
+
+
+def uniform_at(key: Key, places: Array) -> Array:
+    """The numbers that `uniform` has at these places of its flattened array."""
+    bits = _hash(key, places.astype(jnp.uint32))
     return ((bits >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-23
 
 

@@ -58,10 +58,11 @@ class RBM:
     def energy_gradient(self, v: Array, h: Array, row_weights: Array) -> "RBM":
         """The gradient of Σ row_weights · E(v, h), laid out as an RBM. It takes one matrix product."""
         rows, columns = self.weights.shape
-        v = -row_weights[:, None] * v
         # Without the barrier XLA folds the transpose into the product, and takes a slower kernel for it.
-        weights = jax.lax.optimization_barrier(v[:, :rows].T) @ h[:, :columns]
-        return replace(self, weights=weights, visible_bias=v.sum(0), hidden_bias=-row_weights @ h)
+        weighted = jax.lax.optimization_barrier(-row_weights * v[:, :rows].T)
+        return replace(
+            self, weights=weighted @ h[:, :columns], visible_bias=-row_weights @ v, hidden_bias=-row_weights @ h
+        )
 
     def _visible_term(self, v: Array) -> Array:
         return v @ self.visible_bias + self.visible.log_base(v)

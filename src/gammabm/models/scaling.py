@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,7 +10,7 @@ from jax import Array
 from jax.tree_util import register_dataclass
 
 from gammabm.models.architectures.base import Domain
-from gammabm.models.compute import to_device
+from gammabm.models.compute import in_threads, reduce_columns, to_device
 from gammabm.models.transforms import TINY, Affine, Chain, Composed, Floor, Log, Transform
 
 
@@ -57,27 +58,34 @@ class Moments:
 
 
 def summarise(blocks: Iterable[np.ndarray], domain: Domain) -> np.ndarray:
-    """For each column: (count, mean, sum of squared deviations, peak, least positive value).
+    """For each column of float32 blocks: (count, mean, sum of squared deviations, peak, least positive value).
 
     In the "log" domain all but the last are those of the logarithms of the non-zero values.
     """
-    summaries = []
-    for block in blocks:
-        low = block.min(0)
-        least = low if low.min() >= TINY else np.where(block >= TINY, block, np.float32(np.inf)).min(0)
-        values, count = block, np.full(len(low), len(block))
-        if domain == "log":
-            values, count = np.log(np.where(block >= TINY, block, 1)), (block >= TINY).sum(0)
-            low = values.min(0)
-        peak = np.maximum(values.max(0), -low)
-        mean = values.sum(0, dtype=np.float64) / np.maximum(count, 1)
-        unit = np.where(peak > 0, peak, 1)  # squares of float32 values would overflow
-        deviations = (values - mean.astype(values.dtype)) / unit
-        if domain == "log":
-            deviations *= block >= TINY
-        squares = np.einsum("ij,ij->j", deviations, deviations) * np.square(unit, dtype=np.float64)
-        summaries.append([count, mean, squares, peak, least])
-    return merge(np.array(summaries))
+    return merge(np.array(list(in_threads(partial(_summarise_block, domain), blocks))))
+
+
+def _summarise_block(domain: Domain, block: np.ndarray) -> list[np.ndarray]:
+    least = low = reduce_columns(np.minimum, block)
+    if low.min() < TINY:
+        # Positive floats are ordered like their bits, and the subtraction wraps all smaller ones round to the top.
+        tiny, infinite = np.array([TINY, np.inf], np.float32).view(np.uint32)
+        least = (np.minimum(reduce_columns(np.minimum, block.view(np.uint32) - tiny), infinite - tiny) + tiny).view(
+            np.float32
+        )
+    values, count = block, np.full(len(low), len(block))
+    if domain == "log":
+        values, count = np.log(np.where(block >= TINY, block, 1)), (block >= TINY).sum(0)
+        low = values.min(0)
+    peak = np.maximum(reduce_columns(np.maximum, values), -low)
+    mean = values.sum(0, dtype=np.float64) / np.maximum(count, 1)
+    unit = np.where(peak > 0, peak, 1)  # squares of float32 values would overflow
+    deviations = values - mean.astype(values.dtype)
+    deviations /= unit
+    if domain == "log":
+        deviations *= block >= TINY
+    squares = np.einsum("ij,ij->j", deviations, deviations) * np.square(unit, dtype=np.float64)
+    return [count, mean, squares, peak, least]
 
 
 def merge(summaries: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The one training loop. It keeps the history, and progress displays and checkpoints are its callbacks."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import jax
@@ -64,22 +64,18 @@ def run(progress: Progress, callbacks: Iterable[Callback] = ()) -> Progress:
     for stage in plan.stages:
         if earlier and progress.position == earlier:
             progress = replace(progress, state=_init(plan, stage, progress.model().network))
-        state, size = devices.replicate(progress.state), _block_size(plan, stage)
+        state = devices.replicate(progress.state)
         radians = math.pi / stage.n_steps * stage.cosine
         settings = step.OptimiserSettings(stage.learning_rate, radians, config.beta1, config.beta2)
-        for done in range(progress.position - earlier, stage.n_steps, size):
-            count, share = min(size, stage.n_steps - done), (stage.examples or config).batch_size // devices.n_hosts
-            batches = (
-                (stage.examples or plan.rows).slice(progress.position * share, count * share).reshape(count, share, -1)
-            )
-            if count < size:  # the same shape, so the same compiled code
-                taken, batches = batches, np.empty((size, *batches.shape[1:]), np.float32)
-                batches[:count] = taken
+        run_block = step.block_runner(plan.network, (stage.examples or config).batch_size)
+        blocks = _blocks(plan, stage, devices, progress.position, earlier + stage.n_steps)
+        following = next(blocks, None)
+        while following:
+            (batches, count), done = following, progress.position - earlier
             # The number of a step is also its place on the cosine, which starts anew in each run.
             key, first = random.key(config.random_state), done + (0 if stage.cosine else plan.earlier_steps)
-            state, found = step.run_block(
-                stage.objective, frame, settings, state, devices.split(batches), key, first, count
-            )
+            state, found = run_block(stage.objective, frame, settings, state, batches, key, first, count)
+            following = next(blocks, None)  # read while the steps are being taken
             progress = Progress(plan, progress.position + count, state, jax.device_get(found), progress.history)
             if not np.isfinite(found.loss):
                 raise health.failure(plan, f"training diverged within {plan.earlier_steps + progress.position:,} steps")
@@ -98,6 +94,18 @@ def train(progress: Progress, callbacks: Iterable[Callback] = ()) -> Model:
     if progress.plan.n_steps < _USAGE_FROM_STEPS:
         return model
     return model.with_usage(progress.plan.short_sample[:BLOCK_ROWS])
+
+
+def _blocks(plan: Plan, stage: Stage, devices: Devices, start: int, stop: int) -> Iterator[tuple[jax.Array, int]]:
+    """The batches of steps `start` to `stop` in blocks of one shape, each with the number of batches that it uses."""
+    size, share = _block_size(plan, stage), (stage.examples or plan.config).batch_size // devices.n_hosts
+    for position in range(start, stop, size):
+        count = min(size, stop - position)
+        batches = (stage.examples or plan.rows).slice(position * share, count * share).reshape(count, share, -1)
+        if count < size:
+            taken, batches = batches, np.empty((size, *batches.shape[1:]), np.float32)
+            batches[:count] = taken
+        yield devices.split(batches), count
 
 
 def _recorded(progress: Progress) -> Progress:

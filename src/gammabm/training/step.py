@@ -1,7 +1,8 @@
 """The pure part of training: `init`, one `step` of the optimiser, and a compiled block of steps."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -9,10 +10,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from gammabm.models import random
-from gammabm.models.compute import jit
+from gammabm.models.compute import ONE_THREAD, SMALL_PRODUCTS, Tuning, jit
 from gammabm.models.network import Network, Parameters
 from gammabm.models.random import Key
 from gammabm.training.objective import Objective
+
+_SMALL_STEP = 3_000_000
+"""Rows in a batch times weights."""
 
 
 class State(NamedTuple):
@@ -65,7 +69,19 @@ def step(
     return State(params, moments, gradient.carry), Diagnostics(gradient.loss, rate)
 
 
-@partial(jit, static_argnums=0, precision=None)
+def block_runner(network: Network, batch_size: int) -> Callable[..., tuple[State, Diagnostics]]:
+    """`run_block`, compiled in the way that is fastest for steps of this size."""
+    if batch_size * network.architecture.n_weights(network.n_columns) > _SMALL_STEP:
+        return _compiled_block(())
+    # Only the gamma sampler is slow enough to gain from a second core at this size.
+    return _compiled_block(SMALL_PRODUCTS + ONE_THREAD * (network.architecture.domain != "positive"))
+
+
+@cache
+def _compiled_block(tuning: Tuning) -> Callable[..., tuple[State, Diagnostics]]:
+    return jit(run_block, static_argnums=0, precision=None, tuning=tuning)
+
+
 def run_block(
     objective: Objective,
     network: Network,

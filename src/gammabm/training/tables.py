@@ -28,12 +28,12 @@ def plan_table(x: np.ndarray, architecture: Architecture, config: TrainingConfig
     """A run on `x`, with each unknown value drawn once from a Gaussian that is fitted by EM."""
     check_size(architecture, config, x.shape[1])
     signed = architecture.domain == "real"
-    evidence = Evidence.of_table(x, limits, None if signed else np.zeros(x.shape[1]))
-    unknown = evidence.unknown if config.whiten else Evidence.of_table(x, limits).unknown
+    zero = None if signed else np.zeros(x.shape[1])
+    unknown = Evidence.of_table(x, limits, zero if config.whiten else None).unknown
     if unknown.any() and x.shape[1] > MAX_COVARIANCE_COLUMNS:
         raise InputError(f"training with gaps or detection limits is for at most {MAX_COVARIANCE_COLUMNS:,} columns")
     if config.whiten or unknown.any():
-        gaussian = gaussian_em.fit(evidence, signed, config.random_state)
+        gaussian = gaussian_em.fit(Evidence.of_table(x, limits, zero), signed, config.random_state)
         x = np.where(unknown, gaussian.completed if signed else gaussian.completed.clip(0), x)
     found = prepare(as_rows(x), architecture, config)
     network = replace(found.network, limits=to_device(limits))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Annotated, ClassVar, Literal
 
 import jax
@@ -21,13 +22,13 @@ E_MINUS_1 = math.e - 1
 
 @jax.custom_jvp
 def _softplus(x: Array) -> Array:
-    """`jax.nn.softplus` in half the time: one exponential serves the value and the slope."""
-    grown = jnp.exp(jnp.minimum(x, 40))
-    rounded = 1 + grown  # dividing by what was really added cancels its rounding error
-    return jnp.where(x > 40, x, jnp.where(rounded == 1, grown, jnp.log(rounded) * grown / (jnp.abs(rounded) - 1)))
+    """`jax.nn.softplus` with no logarithm: log(1 + e) = 2 artanh(z) for z = e / (2 + e) <= 1/3, by its series."""
+    z = (small := jnp.exp(-jnp.abs(x))) / (2 + small)
+    series = reduce(lambda total, k: total * z**2 + 2 / k, range(jnp.finfo(x.dtype).bits // 2 - 1, 0, -2), 0 * z)
+    return jnp.maximum(x, 0) + z * series
 
 
-_softplus.defjvps(lambda tangent, _, x: tangent * (grown := jnp.exp(jnp.minimum(x, 40))) / (1 + grown))
+_softplus.defjvps(lambda tangent, _, x: tangent * jnp.where(x > 0, 1, small := jnp.exp(-jnp.abs(x))) / (1 + small))
 
 Link = Literal["softplus", "exp"]
 _LINKS: dict[str, Callable[[Array], Array]] = {"softplus": _softplus, "exp": jnp.exp}

@@ -1,6 +1,7 @@
 """Binary units. The statistic is h, and the natural parameter is its logit."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import jax
 import jax.numpy as jnp
@@ -64,29 +65,28 @@ class NonzeroBernoulli(Units):
         return jnp.where(underflows, jax.nn.logsumexp(natural, -1), total + jnp.log(-jnp.expm1(-total)))
 
     def mean(self, natural: Array) -> Array:
-        def conditioned(_: Array) -> Array:
-            log_any_on = self.log_normaliser(natural) - _INDEPENDENT.log_normaliser(natural)
-            return jnp.exp(jnp.minimum(jax.nn.log_sigmoid(natural) - log_any_on[..., None], 0))
-
-        on = _INDEPENDENT.mean(natural)
-        # P(all off) <= exp(-sum of probabilities), and usually that is below the rounding error.
-        negligible = on.sum(-1).min() > -jnp.log(jnp.finfo(on.dtype).eps)
-        return lax.cond(negligible, lambda on: on, conditioned, on)
+        on = _INDEPENDENT.mean(_lifted(natural))
+        return jnp.minimum(on * (1 / _any_on(on)), 1)
 
     def sample(self, key: Key, natural: Array) -> Array:
-        def redraw(draw: Array) -> Array:
-            # Choose the first unit that is on (Gumbel-max); the units after it are unconstrained.
-            log_off = jax.nn.log_sigmoid(-natural)
-            log_first = natural + jnp.cumsum(log_off, -1)
-            gumbel = -jnp.log(-jnp.log(random.uniform(random.fold_in(key, 1), natural.shape)))
-            first = jnp.argmax(log_first + gumbel, -1, keepdims=True)
-            index = jnp.arange(natural.shape[-1])
-            rest = _INDEPENDENT.sample(random.fold_in(key, 2), natural)
-            return jnp.where(all_off, jnp.where(index > first, rest, index == first), draw)
+        """Independent units, with the rows that come out all off drawn again, a few at a time."""
+        logits = natural.reshape(-1, natural.shape[-1])
+        index = jnp.arange(logits.shape[1])
 
-        draw = _INDEPENDENT.sample(random.fold_in(key, 0), natural)
-        all_off = draw.sum(-1, keepdims=True) == 0
-        return lax.cond(all_off.any(), redraw, lambda draw: draw, draw)
+        def redraw(state: tuple[Array, Array]) -> tuple[Array, Array]:
+            # Choose the first unit that is on (Gumbel-max); the units after it are unconstrained.
+            draw, all_off = state
+            (rows,) = jnp.nonzero(all_off, size=len(logits) // 32 + 1, fill_value=len(logits))
+            own, places = logits.at[rows].get(mode="clip"), rows[:, None] * len(index) + index
+            gumbel = -jnp.log(-jnp.log(random.uniform_at(random.fold_in(key, 1), places)))
+            first = jnp.argmax(own + jnp.cumsum(jax.nn.log_sigmoid(-own), -1) + gumbel, -1, keepdims=True)
+            rest = random.uniform_at(random.fold_in(key, 2), places) < _INDEPENDENT.mean(own)
+            again = jnp.where(index > first, rest, index == first).astype(draw.dtype)
+            return draw.at[rows].set(again, mode="drop"), all_off.at[rows].set(False, mode="drop")
+
+        draw = _INDEPENDENT.sample(random.fold_in(key, 0), _lifted(natural)).reshape(logits.shape)
+        all_off = draw @ jnp.ones(len(index), draw.dtype) == 0
+        return lax.while_loop(lambda state: state[1].any(), redraw, (draw, all_off))[0].reshape(natural.shape)
 
     def matching(self, mean: Array, variance: Array) -> Array:
         return _INDEPENDENT.matching(mean, variance)
@@ -96,3 +96,15 @@ class NonzeroBernoulli(Units):
 
     def nearest(self, mean: Array) -> Array:
         return jnp.maximum(_INDEPENDENT.nearest(mean), jnp.arange(mean.shape[-1]) == mean.argmax(-1, keepdims=True))
+
+
+def _lifted(natural: Array) -> Array:
+    """Logits whose probabilities do not all underflow. Far below 0 exactly one unit is on, whatever is added."""
+    return natural + jnp.maximum(-40 - lax.stop_gradient(natural).max(-1, keepdims=True), 0)
+
+
+def _any_on(on: Array) -> Array:
+    """1 - Π(1 - on), to full precision when it is tiny. Units are first merged in eights, which saves logarithms."""
+    padded = jnp.pad(on, [(0, 0)] * (on.ndim - 1) + [(0, -on.shape[-1] % 8)])
+    merged = reduce(lambda p, q: p + q - p * q, jnp.split(padded, 8, -1))
+    return -jnp.expm1(jnp.log1p(-jnp.minimum(merged, 1 - jnp.finfo(on.dtype).eps)).sum(-1, keepdims=True))
