@@ -1,4 +1,4 @@
-"""One epoch at batch 100 in each package. Run as a program, it prints one contender's seconds."""
+"""One epoch in each package. Run as a program, it prints one contender's seconds."""
 
 import logging
 import sys
@@ -41,9 +41,12 @@ def floor(n_columns: int, n_hidden: int) -> Epoch:
 
 
 def plain_torch(n_columns: int, n_hidden: int) -> Epoch:
+    import torch
+
     from benchmarks.plain_torch import TorchGammaRBM
 
-    return TorchGammaRBM(n_columns, n_hidden).epoch
+    model = TorchGammaRBM(n_columns, n_hidden).to("cuda" if torch.cuda.is_available() else "cpu")
+    return lambda data: model.epoch(data, BATCH)
 
 
 def scikit_learn(n_columns: int, n_hidden: int) -> Epoch:
@@ -58,7 +61,11 @@ def learnergy(n_columns: int, n_hidden: int) -> Epoch:
 
     logging.disable()
     model = VarianceGaussianRBM(n_columns, n_hidden, learning_rate=1e-4)
-    return lambda data: model.fit(torch.utils.data.TensorDataset(torch.from_numpy(data), torch.zeros(len(data))), BATCH)
+
+    def epoch(data: np.ndarray) -> None:
+        model.fit(torch.utils.data.TensorDataset(torch.from_numpy(data), torch.zeros(len(data))), BATCH, epochs=1)
+
+    return epoch
 
 
 def rbms(n_columns: int, n_hidden: int) -> Epoch:
@@ -98,14 +105,14 @@ CONTENDERS = {
 }
 
 if __name__ == "__main__":
-    name, path, n_hidden, repeats = sys.argv[1:]
+    name, path, *numbers = sys.argv[1:]
+    n_hidden, BATCH, repeats = map(int, numbers)
     make, form = CONTENDERS[name]
     data = np.load(path)
     if form != "positive":
         data = np.log(data, out=data)
         data -= data.mean(0)
         data = (data > 0).astype("f") if form == "binary" else data / data.std(0)
-    epoch = make(data.shape[1], int(n_hidden))
-    part = data[:1000] if name == "learnergy" else data  # it is too slow to wait for, so its time is scaled up
-    epoch(part[:200] if name == "learnergy" else data[:2100])  # imports and compilation
-    print(min(seconds(lambda: epoch(part)) for _ in range(int(repeats))) * len(data) / len(part))
+    epoch = make(data.shape[1], n_hidden)
+    epoch(data[: max(2100, BATCH)])  # imports and compilation
+    print(min(seconds(lambda: epoch(data)) for _ in range(repeats)))

@@ -17,10 +17,10 @@ class TorchGammaRBM(torch.nn.Module):
         self.d = torch.nn.Parameter(torch.zeros(n_hidden))
         self.optimiser = torch.optim.Adam(self.parameters(), lr=0.01)
 
-    def epoch(self, data: np.ndarray, batch_size: int = 100) -> None:
-        """CD-1 by autograd on the difference of free energies."""
-        rows = torch.from_numpy(data)
-        for batch in rows[torch.randperm(len(rows))].split(batch_size):
+    def epoch(self, data: np.ndarray, batch_size: int) -> float:
+        """CD-1 by autograd on the difference of free energies. Returns the last loss."""
+        rows = torch.from_numpy(data).to(self.d.device)
+        for batch in rows[torch.randperm(len(rows), device=rows.device)].split(batch_size):
             w, v = (math.e - 1) * softplus(self.raw_w), softplus(self.raw_v)
             logits = self.d + batch.log() @ v - batch @ w
             with torch.no_grad():
@@ -32,3 +32,4 @@ class TorchGammaRBM(torch.nn.Module):
             self.optimiser.zero_grad()
             loss.backward()
             self.optimiser.step()
+        return loss.item()  # which also waits for a GPU

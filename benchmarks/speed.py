@@ -1,5 +1,6 @@
 """Speed and peak memory, as ratios within one run. Needs the bench extra, and nothing else running."""
 
+import math
 import os
 import tempfile
 import warnings
@@ -39,13 +40,16 @@ def frames(data: Path, n_rows: int, n_bins: int) -> np.ndarray:
     return np.resize(rows / rows.std(0), (n_rows, n_bins))
 
 
-def race(data: Path, size: tuple[int, int, int], names: list[str], rounds: int) -> dict[str, tuple[float, float]]:
+def race(
+    data: Path, size: tuple[int, int, int], names: list[str], rounds: int, batch: int = 100
+) -> dict[str, tuple[float, float]]:
     """Each contender's best seconds for an epoch, and its peak megabytes. Each runs in its own process."""
     with tempfile.NamedTemporaryFile(suffix=".npy") as file:
         np.save(file.name, frames(data, *size[:2]))
         found: dict[str, list[tuple[float, float]]] = {name: [] for name in names}
+        repeats = max(1, min(5, 10**10 // math.prod(size)))
         for name in names * rounds:
-            _, peak, out = process("-m", "benchmarks.contenders", name, file.name, size[2], 1 if size[0] > 1e5 else 2)
+            _, peak, out = process("-m", "benchmarks.contenders", name, file.name, size[2], batch, repeats)
             found[name].append((float(out.split()[-1]), peak))
     return {name: min(runs) for name, runs in found.items()}
 
@@ -65,6 +69,18 @@ def epoch(data: Path) -> None:
 
 def sizes(data: Path) -> None:
     table(RATIOS, (ratios(size, race(data, size, list(CONTENDERS), rounds=1)) for size in SIZES))
+
+
+def gpu(data: Path) -> None:
+    """On a machine where both JAX and PyTorch have a GPU, and use it."""
+    names = ["gamma", "gamma, paper recipe", "PyTorch"]
+
+    def row(size: tuple[int, int, int], batch: int) -> list[object]:
+        ours, paper, torch = (time for time, _ in race(data, size, names, 1, batch).values())
+        return [" × ".join(f"{n:,}" for n in size), batch, ours, f"{torch / ours:.1f}", f"{torch / paper:.1f}"]
+
+    header = ["Rows × bins × units", "Batch", "gamma, seconds", "PyTorch ÷ gamma", "PyTorch ÷ gamma, paper recipe"]
+    table(header, (row(*case) for case in [(HEADLINE, 100), ((51_200, 513, 3200), 100), ((500_000, 129, 3200), 2000)]))
 
 
 def command(*arguments: object, repeats: int = 1) -> tuple[float, float]:
@@ -176,4 +192,4 @@ def everything(data: Path) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
-    main(__doc__, {part.__name__: part for part in (epoch, sizes, commands, corpora, everything)})
+    main(__doc__, {part.__name__: part for part in (epoch, sizes, gpu, commands, corpora, everything)})

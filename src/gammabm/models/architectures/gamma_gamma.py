@@ -28,7 +28,24 @@ class GammaGamma(RBMArchitecture):
     binary_hidden = False
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {"weights": rng.normal(-4, 1, (2, rows.shape[1], self.n_components))}
+        """A hidden unit is close to the inverse of a weighted sum of its columns. From random weights all units
+        start as the same sum, and contrastive divergence is slow to tell them apart. So each starts on its own
+        few columns, and where there are more units than columns, the others start on overlapping bands.
+        """
+        n_columns, n_hidden = rows.shape[1], self.n_components
+        own = min(n_columns, n_hidden)
+        raw = self._local(rng, n_columns, n_hidden, own, 2)
+        centres = (np.arange(n_hidden - own) + 0.5) * n_columns / max(n_hidden - own, 1)
+        raw[:, own:][np.abs(np.arange(n_columns)[:, None] - centres) < 2] = 0
+        return {"weights": np.stack([raw, raw])}
+
+    @staticmethod
+    def _local(rng: np.random.Generator, n_columns: int, n_hidden: int, n_tied: int, tie: float) -> np.ndarray:
+        """Small raw weights, except that the first `n_tied` units share out the columns with the raw weight `tie`."""
+        links = np.arange(max(n_columns, n_tied))
+        raw = rng.normal(-3 - np.log(n_columns), 1, (n_columns, n_hidden))
+        raw[links * n_columns // len(links), links * n_tied // len(links)] = tie
+        return raw
 
     def rbm(self, params: Params) -> RBM:
         rate, shape = self.positive(params["weights"])
@@ -42,19 +59,12 @@ class GammaGamma(RBMArchitecture):
 
 @dataclass(frozen=True, kw_only=True)
 class LocalGammaGamma(GammaGamma):
-    """The same model with exponential weights, where each hidden unit starts tied to its own few columns.
-
-    A hidden unit is close to the inverse of a weighted sum of its columns. From random weights all units
-    start as the same sum, and contrastive divergence is slow to tell them apart.
-    """
+    """The same model with exponential weights, where every hidden unit starts tied to its own few columns."""
 
     parametrisation = "adaptive"
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
-        n_columns, n_hidden = rows.shape[1], self.n_components
-        links = np.arange(max(n_columns, n_hidden))
-        raw = rng.normal(-3 - np.log(n_columns), 1, (n_columns, n_hidden))
-        raw[links * n_columns // len(links), links * n_hidden // len(links)] = 0
+        raw = self._local(rng, rows.shape[1], self.n_components, self.n_components, 0)
         return {"weights": np.stack([raw, raw])}
 
     def positive(self, raw: Array) -> Array:
