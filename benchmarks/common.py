@@ -10,7 +10,11 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from gammabm.audio.io import inputs
+import numpy as np
+
+from gammabm.audio import files
+from gammabm.audio.io import inputs, writing
+from gammabm.audio.io.sound import Sound
 from gammabm.cli.app import app
 
 
@@ -76,3 +80,13 @@ def seconds(function: Callable[[], object]) -> float:
     start = time.perf_counter()
     function()
     return time.perf_counter() - start
+
+
+def command(*arguments: object, repeats: int = 1) -> tuple[float, float]:
+    return min(process("-m", "gammabm", *arguments)[:2] for _ in range(repeats))
+
+
+def long_file(data: Path, path: Path, minutes: int) -> Path:
+    minute = np.concatenate([files.read(p)[0] for p in paths(data / "arctic/train")[:30]], 1)[:, :960_000]
+    writing.write(path, Sound(16_000, 1, [minute] * minutes))
+    return path

@@ -2,11 +2,10 @@
 
 import logging
 import sys
+import timeit
 from collections.abc import Callable
 
 import numpy as np
-
-from benchmarks.common import seconds
 
 BATCH = 100
 Epoch = Callable[[np.ndarray], object]
@@ -115,4 +114,4 @@ if __name__ == "__main__":
         data = (data > 0).astype("f") if form == "binary" else data / data.std(0)
     epoch = make(data.shape[1], n_hidden)
     epoch(data[: max(2100, BATCH)])  # imports and compilation
-    print(min(seconds(lambda: epoch(data)) for _ in range(repeats)))
+    print(min(timeit.repeat(lambda: epoch(data), "import gc; gc.enable()", repeat=repeats, number=1)))

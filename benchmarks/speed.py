@@ -10,13 +10,10 @@ from pathlib import Path
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks.common import main, paths, pesq_of, process, seconds, table
+from benchmarks.common import command, long_file, main, paths, pesq_of, process, seconds, table
 from benchmarks.contenders import CONTENDERS
 from gammabm import AudioModel, GammaRBM
-from gammabm.audio import files
 from gammabm.audio.dsp.front_end import FrontEnd
-from gammabm.audio.io import writing
-from gammabm.audio.io.sound import Sound
 from gammabm.audio.tasks import corpus, training
 
 # (rows, bins, hidden units)
@@ -81,16 +78,6 @@ def gpu(data: Path) -> None:
 
     header = ["Rows × bins × units", "Batch", "gamma, seconds", "PyTorch ÷ gamma", "PyTorch ÷ gamma, paper recipe"]
     table(header, (row(*case) for case in [(HEADLINE, 100), ((51_200, 513, 3200), 100), ((500_000, 129, 3200), 2000)]))
-
-
-def command(*arguments: object, repeats: int = 1) -> tuple[float, float]:
-    return min(process("-m", "gammabm", *arguments)[:2] for _ in range(repeats))
-
-
-def long_file(data: Path, path: Path, minutes: int) -> Path:
-    minute = np.concatenate([files.read(p)[0] for p in paths(data / "arctic/train")[:30]], 1)[:, :960_000]
-    writing.write(path, Sound(16_000, 1, [minute] * minutes))
-    return path
 
 
 def commands(data: Path) -> None:
