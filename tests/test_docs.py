@@ -1,28 +1,32 @@
-"""Runs the `python` and `sh` blocks of the docs as a reader would, and follows their links."""
+"""Runs the `python` and `sh` blocks of the docs as a reader would, follows their links, and checks the reference."""
 
+import json
 import re
 import shlex
 import shutil
+from itertools import product
 from pathlib import Path
 
 import pytest
 from conftest import SAMPLE
+from typer.main import get_command
 
+from gammabm.audio.dsp import front_end
 from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.cli.app import app
+from gammabm.models.architectures import variants
 from gammabm.training import recipes
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("pages", [["README.md"], ["docs/speech.md", "docs/formats.md"], ["docs/tables.md"]], ids=str)
+@pytest.mark.parametrize(
+    "pages", [["README.md"], ["docs/repair.md"], ["docs/speech.md", "docs/formats.md"], ["docs/tables.md"]], ids=str
+)
 def test_examples_run(pages, run, tmp_path, monkeypatch):
+    """In an empty folder, because a newcomer has no files of their own."""
     monkeypatch.chdir(tmp_path)
-    if pages == ["README.md"]:  # its examples use the reader's own files
-        for folder, path in ("corpus", SAMPLE[2]), ("test", SAMPLE[5]):
-            Path(folder).mkdir()
-            shutil.copy(path, folder)
-        shutil.copy(SAMPLE[5], "speech.flac")
     text = "".join((ROOT / page).read_text() for page in pages)
     blocks, names = re.findall(r"```(python|sh)\n(.*?)```", text, re.S), {}
     assert blocks
@@ -60,7 +64,44 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-def test_every_option_is_in_the_reference():
-    reference = (ROOT / "docs/commands.md").read_text()
-    names = {*recipes.known_options(), *FrontEnd.names()} - {"recipe"}
-    assert not [name for name in names if f"`{name}`" not in reference]
+def tables(text):
+    """Each row of each Markdown table, as a mapping from the table's header."""
+    for table in re.findall(r"(?:^\|.*\n)+", text, re.M):
+        header, _, *rows = ([cell.strip(" `") for cell in line.split("|")[1:-1]] for line in table.splitlines())
+        yield from (dict(zip(header, row, strict=True)) for row in rows)
+
+
+def defaults(recipe, kind):
+    """The options that a recipe gives for 16 kHz audio. One that is unset, or that has no effect, is None."""
+    if not any(recipe in variant.recipes for variant in variants(kind)):
+        return {}
+    front = front_end.choose(recipe, {}, {16_000: 1})
+    values = recipes.in_effect(*recipes.resolve({"recipe": recipe, "kind": kind}, front.n_columns))
+    values |= {name: getattr(front, name) for name in FrontEnd.names()}
+    return values | {"sample_rate": front_end.RECIPES[recipe].get("sample_rate", front.sample_rate)}
+
+
+def test_the_reference_gives_what_each_recipe_sets():
+    rows = [row for row in tables((ROOT / "docs/options.md").read_text()) if "Option" in row]
+    assert {row["Option"] for row in rows} == {*recipes.known_options(), *FrontEnd.names()} - {"recipe"}
+    for row in rows:
+        assert "Kind" in row or row.keys() >= recipes.RECIPES.keys()
+        for kind, recipe in product(row.get("Kind", "gamma").split("`, `"), row.keys() & recipes.RECIPES.keys()):
+            written = None if row[recipe] in ("–", "from the data") else json.loads(row[recipe])
+            assert written == defaults(recipe, kind).get(row["Option"]), (row["Option"], kind, recipe)
+
+
+def commands(group, prefix=""):
+    for name, command in group.commands.items():
+        yield from commands(command, f"{name} ") if hasattr(command, "commands") else [(prefix + name, command)]
+
+
+def test_the_reference_explains_every_option_of_every_command():
+    sections = dict(part.split("\n", 1) for part in (ROOT / "docs/commands.md").read_text().split("\n## ")[1:])
+
+    def explained(title):
+        return {flag for row in tables(sections[title]) for flag in re.findall(r"-[\w-]+", row.get("Option", ""))}
+
+    for name, command in commands(get_command(app)):
+        flags = {flag for parameter in command.params for flag in parameter.opts if flag.startswith("-")}
+        assert explained(name) <= flags <= explained(name) | explained("Shared options"), name

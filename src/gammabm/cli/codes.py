@@ -17,7 +17,9 @@ def encode(
     output: Output,
     model: ModelPath = None,
     binary: Binary = False,
-    no_phase: Annotated[bool, Option("--no-phase", help="Leave out the phase and any band above the model's.")] = False,
+    no_phase: Annotated[
+        bool, Option("--no-phase", help="Leave out the phase, and any frequencies above the model's range.")
+    ] = False,
     resume: Resume = False,
     force: Force = False,
 ) -> None:
@@ -40,7 +42,8 @@ def decode(
     codes: Annotated[list[str], Argument(metavar="CODE...", help="Code files, folders of them or @list.txt.")],
     output: Output,
     model: Annotated[
-        Path | None, Option("--model", "-m", help="The model that made them, unless it is packaged.")
+        Path | None,
+        Option("--model", "-m", help="The model that made the codes. A packaged one is found automatically."),
     ] = None,
     form: Format = None,
     resume: Resume = False,

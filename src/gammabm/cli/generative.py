@@ -30,10 +30,12 @@ def score(
     model: ModelPath = None,
     json: Json = False,
     as_csv: Annotated[bool, Option("--csv", help="Print CSV instead of a table.")] = False,
-    plot: Annotated[Path | None, Option(help="Plot timelines: a .png file, or a folder for several.")] = None,
+    plot: Annotated[
+        Path | None, Option(help="Plot how unusual each frame is, to a .png file or, for several inputs, a folder.")
+    ] = None,
     force: Force = False,
 ) -> None:
-    """List the flaws of each recording, and rate how unusual it is: near 0 for sound like the training data.
+    """List the flaws of each recording, and score how unusual it is. Sound like the training data scores near 0.
 
     Example: gammabm score recordings/ --csv > scores.csv
     """
@@ -72,14 +74,14 @@ def score(
 
 def sample(
     output: Annotated[
-        Path, Option("--output", "-o", help="A folder, or a .wav or .flac file; the picture goes beside it.")
+        Path, Option("--output", "-o", help="A folder, or a .wav or .flac file. The spectrogram is saved beside it.")
     ],
     model: ModelPath = None,
-    seconds: Annotated[float, Option(help="How long.")] = 3.0,
+    seconds: Annotated[float, Option(help="The duration of the sound.")] = 3.0,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
-    """Draw sound from a model, with its spectrogram. It has the timbre of the training data, but no words.
+    """Generate sound from a model, and plot it. The sound has the timbre of the training data, but no words.
 
     Example: gammabm sample -o dream.wav
     """

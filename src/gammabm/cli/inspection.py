@@ -14,7 +14,7 @@ def inspect(
     output: Annotated[Path, Option("--output", "-o", help="The folder for report.html and parameters.npz.")],
     data: Annotated[
         list[str] | None,
-        Option(metavar="INPUT", help="Measure the use of each unit on these recordings. It may be repeated."),
+        Option(metavar="INPUT", help="Measure how much each unit is used on these recordings. May be repeated."),
     ] = None,
     force: Force = False,
 ) -> None:

@@ -20,20 +20,28 @@ def reproduce(
     train: Annotated[str, Option(metavar="DIR", help="Training recordings.")],
     test: Annotated[str, Option(metavar="DIR", help="Test recordings.")],
     output: Annotated[Path, Option("--output", "-o", help="The folder for the runs and the report.")],
-    many_train: Annotated[str | None, Option(metavar="DIR", help="Many speakers, for Table IV.")] = None,
-    many_test: Annotated[str | None, Option(metavar="DIR", help="Other speakers, for Table IV.")] = None,
-    quick: Annotated[bool, Option("--quick", help="Run every part, much reduced.")] = False,
+    many_train: Annotated[
+        str | None, Option(metavar="DIR", help="Training recordings of many speakers, for Table IV.")
+    ] = None,
+    many_test: Annotated[
+        str | None, Option(metavar="DIR", help="Test recordings of other speakers, for Table IV.")
+    ] = None,
+    quick: Annotated[
+        bool, Option("--quick", help="Run every part with fewer files, units and epochs. It gives no verdicts.")
+    ] = False,
     only: Annotated[
-        list[str] | None, Option(help='Update only this part, such as "Table I" or "Fig. 4"; repeatable.')
+        list[str] | None, Option(help='Update only this part, such as "Table I", and keep the rest. May be repeated.')
     ] = None,
     heavy_epochs: Annotated[
-        int | None, Option(min=1, help="Epochs for the 3,200-unit models and for many speakers. Default: 100.")
+        int | None, Option(min=1, help="Epochs for the 3,200-unit and many-speaker models. Default: 100.")
     ] = None,
-    key: Annotated[Path | None, Option(help="The key of a listening test, for Table V.")] = None,
-    ratings: Annotated[list[str] | None, Option(help="Its rating files, or a folder of them.")] = None,
+    key: Annotated[Path | None, Option(help="The key.json of the listening test that --ratings come from.")] = None,
+    ratings: Annotated[
+        list[str] | None, Option(help="A rating file, or a folder of them, to add to Table V. May be repeated.")
+    ] = None,
     force: Force = False,
 ) -> None:
-    """Redo the paper's tables and figures on a corpus. Run it again to go on after an interruption.
+    """Reproduce the paper's tables and figures on a corpus. Run it again to continue after an interruption.
 
     Example: gammabm reproduce --train train/ --test test/ -o paper/ --quick
     """
@@ -80,12 +88,12 @@ def reproduce(
 @listen.command()
 def make(
     folders: Annotated[
-        list[Path], Argument(metavar="FOLDER...", help="One for each system, with the same file names.")
+        list[Path], Argument(metavar="FOLDER...", help="One folder for each system. The file names must match.")
     ],
     output: Annotated[Path, Option("--output", "-o", help="The folder for site/ and key.json.")],
     force: Force = False,
 ) -> None:
-    """Write the test to site/, to publish, and its key to key.json, to keep.
+    """Build a blind listening test. Give listeners the folder site/, and keep key.json to yourself.
 
     Example: gammabm listen make original/ gamma/ gauss-log/ world/ -o test/
     """
@@ -109,7 +117,7 @@ def score(
     key: Annotated[Path, Option(help="The test's key.json.")],
     json: Json = False,
 ) -> None:
-    """Mean opinion scores, with 95% intervals.
+    """Compute each system's mean opinion score, with a 95% confidence interval.
 
     Example: gammabm listen score ratings/ --key test/key.json
     """

@@ -17,27 +17,34 @@ def restore(
     model: ModelPath = None,
     only: Annotated[
         list[str] | None,
-        Option(metavar="FLAW", help="Repair only this flaw: noise, clipping, dropouts or band. It may be repeated."),
+        Option(metavar="FLAW", help="Repair only this flaw: noise, clipping, dropouts or band. May be repeated."),
     ] = None,
     missing: Annotated[
         list[str] | None,
-        Option(metavar="LOW-HIGH", help="Fill this band, in Hz, and look for no other flaw. It may be repeated."),
+        Option(
+            metavar="LOW-HIGH", help="Fill this band, in Hz. Used alone, it repairs no other flaw. May be repeated."
+        ),
     ] = None,
     noise: Annotated[
-        Path | None, Option(metavar="FILE", help="A recording of the noise alone, at the same level.")
+        Path | None,
+        Option(metavar="FILE", help="A recording of the noise alone, at the level that it has in the input."),
     ] = None,
     level: Annotated[
         float | None,
-        Option(min=-60, max=20, help="The gain of a filled band in dB. Default: -18, or -12 with --missing."),
+        Option(
+            min=-60,
+            max=20,
+            help="The level of a filled band, in dB relative to its estimate. Default: -18, or -12 with --missing.",
+        ),
     ] = None,
     report: Annotated[
-        Path | None, Option(metavar="DIR", help="A folder for report.html, with pictures and audio.")
+        Path | None, Option(metavar="DIR", help="A folder for report.html, with spectrograms and audio.")
     ] = None,
     form: Format = None,
     resume: Resume = False,
     force: Force = False,
 ) -> None:
-    """Find and repair noise, clipping, drop-outs and lost bands. A recording with no flaw comes back unchanged.
+    """Find and repair noise, clipping, drop-outs and lost bands. If no flaw is found, the sound is left unchanged.
 
     Example: gammabm restore interview.wav -o repaired.wav --report report/
     """

@@ -19,32 +19,55 @@ def train(
     inputs: Inputs,
     output: Annotated[Path, Option("--output", "-o", help="The model file to write (.safetensors).")],
     kind: Annotated[
-        str | None, Option(help="gamma (default), gamma-gamma, gamma-balanced, gauss-log, gauss-amp, ae or vae.")
+        str | None,
+        Option(
+            help="The kind of model: gamma (default), gamma-gamma, gamma-balanced, gauss-log, gauss-amp, ae or vae."
+        ),
     ] = None,
-    hidden: Annotated[int | None, Option(help="Hidden units. Default: from the recipe, mostly 800.")] = None,
-    recipe: Annotated[str | None, Option(help="default, paper, generative, restoration or phase-free.")] = None,
-    epochs: Annotated[int | None, Option(help="Passes over the data. Default: from its amount.")] = None,
+    hidden: Annotated[
+        int | None, Option(help="The number of hidden units. Default: 800 in the default recipe.")
+    ] = None,
+    recipe: Annotated[
+        str | None, Option(help="The set of default options: default, paper, generative, restoration or phase-free.")
+    ] = None,
+    epochs: Annotated[
+        int | None,
+        Option(help="Passes over the data. Default: chosen from the amount of data, or 100 in the paper's recipe."),
+    ] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")] = None,
-    sample_rate: Annotated[int | None, Option(help="In Hz. Default: that of the recordings.")] = None,
-    n_fft: Annotated[int | None, Option(help="Window length in samples. Default: about 16 ms.")] = None,
-    hop_length: Annotated[int | None, Option(help="In samples. Default: a quarter of the window.")] = None,
-    binary: Annotated[bool, Option("--binary", help="Then refit the decoder to searched binary codes.")] = False,
-    finetune: Annotated[bool, Option("--finetune", help="Then train on reconstruction error.")] = False,
+    sample_rate: Annotated[
+        int | None,
+        Option(help="Resample to this rate in Hz. Default: the recordings' rate, or 16000 in the paper's recipe."),
+    ] = None,
+    n_fft: Annotated[
+        int | None, Option(help="The STFT window length in samples. Default: about 16 ms in the default recipe.")
+    ] = None,
+    hop_length: Annotated[
+        int | None, Option(help="The STFT hop in samples. Default: a quarter of the window in the default recipe.")
+    ] = None,
+    binary: Annotated[bool, Option("--binary", help="After training, fit a decoder for `encode --binary`.")] = False,
+    finetune: Annotated[
+        bool, Option("--finetune", help="After training, fine-tune the model as an autoencoder.")
+    ] = False,
     config: Annotated[Path | None, Option(help="A TOML file of options, under their Python names.")] = None,
     validation: Annotated[
         list[str] | None,
-        Option(metavar="INPUT", help="Held-out recordings, whose error is shown and recorded. It may be repeated."),
+        Option(metavar="INPUT", help="Held-out recordings, whose error is shown and recorded. May be repeated."),
     ] = None,
     init: Annotated[
-        Path | None, Option(metavar="MODEL", help="Go on from this finished model, with its options as the defaults.")
+        Path | None,
+        Option(metavar="MODEL", help="Continue training this finished model, with its options as the defaults."),
     ] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on from the checkpoint of an interrupted run.")] = False,
+    resume: Annotated[bool, Option("--resume", help="Continue from the checkpoint of an interrupted run.")] = False,
     force: Force = False,
     coordinator: Annotated[
-        str | None, Option(help="HOST:PORT of host 0, or 'auto' under Slurm.", rich_help_panel=_HOSTS)
+        str | None,
+        Option(help="To train on several hosts: HOST:PORT of host 0, or 'auto' under Slurm.", rich_help_panel=_HOSTS),
     ] = None,
-    hosts: Annotated[int | None, Option(min=1, help="How many processes train.", rich_help_panel=_HOSTS)] = None,
-    host_id: Annotated[int | None, Option(min=0, help="This one, from 0.", rich_help_panel=_HOSTS)] = None,
+    hosts: Annotated[int | None, Option(min=1, help="The number of hosts.", rich_help_panel=_HOSTS)] = None,
+    host_id: Annotated[
+        int | None, Option(min=0, help="The number of this host, counting from 0.", rich_help_panel=_HOSTS)
+    ] = None,
 ) -> None:
     """Train a model on recordings.
 
