@@ -100,7 +100,8 @@ def test_the_reference_explains_every_option_of_every_command():
     sections = dict(part.split("\n", 1) for part in (ROOT / "docs/commands.md").read_text().split("\n## ")[1:])
 
     def explained(title):
-        return {flag for row in tables(sections[title]) for flag in re.findall(r"-[\w-]+", row.get("Option", ""))}
+        cells = " ".join(row.get("Option", "") for row in tables(sections[title]))
+        return set(re.findall(r"\B-[\w-]+", cells))
 
     for name, command in commands(get_command(app)):
         flags = {flag for parameter in command.params for flag in parameter.opts if flag.startswith("-")}
