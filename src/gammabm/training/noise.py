@@ -54,7 +54,7 @@ class NoiseEstimation(Objective):
 
         def loss(trained: Network) -> Array:
             assert trained.params.noise_estimator
-            share, log_noise = noise_estimator.estimate(trained.params.noise_estimator, mixture, mixture.shape[1])
+            share, log_noise = noise_estimator.estimate(trained.params.noise_estimator, mixture)
             found, wanted = compressed(kept := share * mixture), compressed(clean)
             loudness = (found - wanted) ** 2 + 0.6 * found * wanted * (1 - in_phase / (clean + 1e-9))
             lost = jnp.maximum(wanted - found, 0) ** 2  # removing sound is worse than leaving noise

@@ -25,10 +25,10 @@ _STEADY_WEIGHT = 0.4
 _OVERESTIMATE = 2.0
 """The network gives a typical noise power, which is below the mean."""
 _LEAST_GAIN = 0.02
-_LENGTHS = (128, 192, 256, 320, 384, 512, 768, 1024)
-"""The network is compiled for these numbers of frames, and for multiples of the last."""
+_CAPACITY = 1024
+"""The network is compiled for this many frames, which is as many as a chunk of a recording gives it."""
 
-_estimate = jit(noise_estimator.estimate)
+_estimate = jit(noise_estimator.estimate_leading)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def reach(front_end: FrontEnd) -> int:
 def estimate_noise(model: Model, magnitudes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The clean share and the noise power of each of (channels, frames, bins), for frames half a window apart."""
     n_frames = magnitudes.shape[1]
-    length = next((n for n in _LENGTHS if n >= n_frames), -(-n_frames // _LENGTHS[-1]) * _LENGTHS[-1])
+    length = -(-n_frames // _CAPACITY) * _CAPACITY
     shares, powers = [], []
     for channel in magnitudes:
         peak = channel.max() + np.float32(1e-30)
