@@ -37,6 +37,13 @@ def snr(reference, other):
 
 
 @pytest.fixture
+def full_precision():
+    """For tests that call the pure functions directly, where a GPU would round products to TF32."""
+    with jax.default_matmul_precision("highest"):
+        yield
+
+
+@pytest.fixture
 def x64():
     with jax.enable_x64():
         yield

@@ -48,7 +48,9 @@ def test_codes_streamed_through_files_are_those_in_memory(model, speech, tmp_pat
     np.testing.assert_array_equal(files.read(tmp_path / "out.wav")[0], model.decode(codes))
 
 
-def test_memory_does_not_grow_with_the_length(run, model_path, speech, tmp_path):
+def test_memory_does_not_grow_with_the_length(run, model_path, speech, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 2)  # each core holds a chunk, and two minutes have only a few
+
     def peak(seconds):
         wav, codes = write_wav(tmp_path / "a.wav", np.tile(speech, seconds // 2)), tmp_path / "c.safetensors"
         tracemalloc.start()

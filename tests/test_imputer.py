@@ -39,6 +39,7 @@ def with_gaps(table):
     return np.where(np.random.default_rng(0).random(table.shape) < 0.2, np.nan, table)
 
 
+@pytest.mark.usefixtures("full_precision")
 @settings(max_examples=15, deadline=None)
 @given(st.integers(0, 2**32 - 1), st.floats(0, 1))
 def test_the_gaussian_guess_is_the_exact_conditional_mean(seed, share):

@@ -49,7 +49,7 @@ def random_model(**options):
     + [{"biases": "bcd"}, {"biases": "cd"}, {"epsilon": 0.1}],
     ids=str,
 )
-def test_the_papers_parameters_give_the_models_energy(options):
+def test_the_papers_parameters_give_the_models_energy(options, full_precision):
     model = random_model(**options)
     p, rbm = paper_parameters(model), model.network.rbm()
     v = p.visible(ROWS[:4])

@@ -36,7 +36,11 @@ def start():
 
     def launch(output, *options, **environment):
         command = [sys.executable, "-c", PROGRAM, *JOB, str(output), *map(str, options)]
-        processes.append(subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.PIPE, text=True))
+        processes.append(
+            subprocess.Popen(
+                command, env=os.environ | {"JAX_PLATFORMS": "cpu"} | environment, stdout=subprocess.PIPE, text=True
+            )
+        )
         return processes[-1]
 
     yield launch

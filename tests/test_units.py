@@ -13,6 +13,7 @@ from scipy import integrate, special, stats
 from gammabm.models import random
 from gammabm.models.units import Bernoulli, Gamma, Gaussian, NonzeroBernoulli, TruncatedGamma
 from gammabm.models.units.gamma_sampler import log_quantile, sample_log_gamma
+from gammabm.models.units.special import log_gamma
 
 N = 40_000
 
@@ -124,6 +125,16 @@ def test_truncated_moments_need_no_quadrature_at_the_papers_floor_however_small_
     mass, value, log = (integrate.simpson(density * f, x=y) for f in (1, floor * np.exp(y), y))
     np.testing.assert_allclose(means, np.stack([value, log], 1) / mass[:, None], rtol=2e-5)
     np.testing.assert_allclose(log_normalisers, np.log(mass), rtol=2e-5)
+
+
+@pytest.mark.parametrize("dtype, tolerance", [("float32", 2e-6), ("float64", 1e-14)])
+def test_log_gamma_and_its_derivatives_against_scipy(dtype, tolerance, x64):
+    x = np.r_[np.geomspace(1e-12, 1e30, 2000), np.linspace(0.01, 12, 2000), 4, 10].astype(dtype)
+    slope, exact = jax.grad(log_gamma), x.astype(float)
+    found = jax.jit(jax.vmap(lambda x: (log_gamma(x), slope(x))))(x)
+    np.testing.assert_allclose(found, [special.gammaln(exact), special.digamma(exact)], tolerance, tolerance)
+    bend = jax.jit(jax.vmap(jax.grad(slope)))(x[2000:])
+    np.testing.assert_allclose(bend, special.polygamma(1, exact[2000:]), 10 * tolerance)
 
 
 def test_a_nan_parameter_gives_nan_and_no_hang():

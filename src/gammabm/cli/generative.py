@@ -41,6 +41,7 @@ def score(
     """
     from gammabm.audio.io import inputs as finder
     from gammabm.cli import outputs
+    from gammabm.cli.batch import each
 
     if json and as_csv:
         raise InputError("choose one of --json and --csv")
@@ -50,11 +51,10 @@ def score(
     outputs.check(pictures, outputs.read_by(inputs, sources, model), force)
     rows: list[dict[str, Any]] = []
     with console.collecting_failures() as fail:
-        for index, source in enumerate(console.track("Scoring", sources, len(sources))):
-            try:
-                found = loaded.score_file(source.path)
-            except InputError as error:
-                fail(console.naming(source.path, error))
+        results = each("Scoring", loaded.score_file, [source.path for source in sources])
+        for index, (found, source) in enumerate(zip(results, sources, strict=True)):
+            if isinstance(found, InputError):
+                fail(found)
                 continue
             rows.append({"file": str(source.path)} | {name: getattr(found, name) for name in _COLUMNS})
             if plot:

@@ -50,6 +50,7 @@ def restore(
     """
     from gammabm.audio.io import decoding, writing
     from gammabm.audio.io import inputs as finder
+    from gammabm.audio.tasks.repair import Outcome
     from gammabm.cli import outputs
     from gammabm.cli.batch import convert_each
 
@@ -65,9 +66,12 @@ def restore(
         page, sources = RepairReport(report), finder.find(inputs)
         outputs.check(page.paths(len(sources)), outputs.read_by(inputs, sources, model, noise), force or resume)
 
-    def convert(source: Path, target: Path) -> None:
+    def convert(source: Path, target: Path) -> Outcome:
         with restorer.restoring(lambda: decoding.opened(source)) as (sound, outcome):
             writing.write(target, sound)
+        return outcome
+
+    def converted(source: Path, target: Path, outcome: Outcome) -> None:
         console.note(f"{source}: {outcome}")
         if report:
             page.add(source, target, outcome)
@@ -86,6 +90,7 @@ def restore(
         outputs.audio_suffix(output, form),
         force=force,
         resume=resume,
+        converted=converted,
         finish=finish,
     )
 

@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from functools import cache, wraps
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -32,14 +31,13 @@ def jit(
     function: Callable[..., R],
     *,
     float64: bool = False,
-    precision: str | None = "highest",
     tuning: Tuning = (),
     **settings: Any,
 ) -> Callable[..., R]:
     """`jax.jit` for outermost functions. It computes in float32, or with `float64` casts all arguments up.
 
     The precision is set here, so that results do not depend on whether the user has enabled JAX's x64 mode.
-    Matrix products keep all their digits on a GPU too, unless `precision` is None, which leaves that to JAX.
+    Matrix products keep all their digits on a GPU too: with TF32, training diverges on columns that vary little.
     """
 
     @wraps(function)
@@ -53,7 +51,7 @@ def jit(
     @wraps(function)
     def call(*arguments: Any) -> R:
         _refuse_fork()
-        with jax.enable_x64(float64), jax.default_matmul_precision(precision) if precision else nullcontext():
+        with jax.enable_x64(float64), jax.default_matmul_precision("highest"):
             return compiled(*arguments)
 
     return call

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -97,6 +98,11 @@ class ModelFile:
         }
 
 
+_fingerprints = WeakKeyDictionary[Model, str]()
+
+
 def fingerprint(model: Model) -> str:
     """Identifies the weights. It leaves options out, so that a release that adds one does not change it."""
-    return container.checksum({}, arrays.to_tensors(model.network))[:32]
+    if model not in _fingerprints:
+        _fingerprints[model] = container.checksum({}, arrays.to_tensors(model.network))[:32]
+    return _fingerprints[model]

@@ -79,7 +79,7 @@ def block_runner(network: Network, batch_size: int) -> Callable[..., tuple[State
 
 @cache
 def _compiled_block(tuning: Tuning) -> Callable[..., tuple[State, Diagnostics]]:
-    return jit(run_block, static_argnums=0, precision=None, tuning=tuning)
+    return jit(run_block, static_argnums=0, tuning=tuning)
 
 
 def run_block(

@@ -1,6 +1,7 @@
 """Prepares a table for training: what its values mean, draws for the unknown ones, and the first network."""
 
 from dataclasses import replace
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from gammabm.training.rows import ArrayRows, Shuffled
 
 _DRAWS, _STEPS = 4, 3
 """The chains of each incomplete row in training, and the steps that they take between rounds."""
+_ROWS_A_ROUND = 8192
 
 
 def plan_table(x: np.ndarray, architecture: Architecture, config: TrainingConfig, limits: np.ndarray | None) -> Plan:
@@ -77,9 +79,14 @@ class Completions:
         self._keys = particles.position_keys(random.key(seed), count)
         self._blocks = particles.blocks(network, count, _DRAWS)
         self._chains: dict[int, particles.Chains] = {}
+        self._turns, self._drawn = cycle(self._blocks), np.empty((count, _DRAWS, network.n_columns), np.float32)
+        self._due = self._blocks
 
     def draw(self, network: Network) -> np.ndarray:
-        """(rows, draws, columns) in the user's units, with latent values below 0 in place of zeros."""
+        """(rows, draws, columns) in the user's units, with latent values below 0 in place of zeros.
+
+        The first call draws all rows. In a long table each later call draws a share of them in turn (incremental EM).
+        """
         if not self._blocks:
             return self._values[:, None]
 
@@ -90,7 +97,11 @@ class Completions:
                 self._chains[rows.start] = chains
             return chains.advance(network, _STEPS)[: rows.stop - rows.start]
 
-        y, completed = np.concatenate(list(in_threads(advance, self._blocks))), self._values[:, None].repeat(_DRAWS, 1)
-        drawn = map_rows(lambda block: summaries.unwarped(network, block), y.reshape(-1, y.shape[-1]))
-        completed[self._open] = np.where(self._evidence.unknown[:, None], drawn.reshape(y.shape), completed[self._open])
+        due, y = self._due, self._drawn
+        for rows, found in zip(due, in_threads(advance, due), strict=True):
+            unwarped = map_rows(lambda block: summaries.unwarped(network, block), found.reshape(-1, y.shape[-1]))
+            y[rows] = unwarped.reshape(found.shape)
+        self._due = list(islice(self._turns, min(len(self._blocks), -(-_ROWS_A_ROUND // self._blocks[0].stop))))
+        completed = self._values[:, None].repeat(_DRAWS, 1)
+        completed[self._open] = np.where(self._evidence.unknown[:, None], y, completed[self._open])
         return completed

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.special import digamma, gammaln
 
 from gammabm.models.random import Key
 from gammabm.models.units.base import Units
 from gammabm.models.units.gamma_sampler import sample_log_gamma
+from gammabm.models.units.special import digamma, log_gamma
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Gamma(Units):
 
     def log_normaliser(self, natural: Array) -> Array:
         shape, rate = shape_and_rate(natural)
-        return (gammaln(shape) - shape * jnp.log(rate)).sum(-1)
+        return (log_gamma(shape) - shape * jnp.log(rate)).sum(-1)
 
     def mean(self, natural: Array) -> Array:
         shape, rate = shape_and_rate(natural)

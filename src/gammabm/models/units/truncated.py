@@ -12,13 +12,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.scipy.special import digamma, gammaln
 
 from gammabm.models import random
 from gammabm.models.random import Key
 from gammabm.models.units.base import Units
 from gammabm.models.units.gamma import Gamma, shape_and_rate
 from gammabm.models.units.gamma_sampler import sample_log_gamma
+from gammabm.models.units.special import digamma, log_gamma
 
 _SMALL_SHAPE = 0.03
 # fmt: off
@@ -119,8 +119,8 @@ class _Curve:
         They hold to first order in the rate, which at the paper's floor is below the rounding error.
         """
         series = self.shape * jnp.polyval(jnp.array(_LOG_GAMMA_SERIES, self.shape.dtype), self.shape)
-        log_gamma = jnp.where(self.shape < _SMALL_SHAPE, series, gammaln(self.shape + 1))
-        log_share = self.shape * jnp.log(self.rate) - log_gamma
+        log_factorial = jnp.where(self.shape < _SMALL_SHAPE, series, log_gamma(self.shape + 1))
+        log_share = self.shape * jnp.log(self.rate) - log_factorial
         return log_share, ((jnp.exp(log_share) * self.rate < 1e-7) & (self.rate < self.shape + 1)).all()
 
     def reach(self, drop: float) -> tuple[Array, Array]:
