@@ -18,10 +18,11 @@ from gammabm.audio.io.sound import Sound
 from gammabm.cli.app import app
 
 
-def main(description: str | None, parts: Mapping[str, Callable[[Path], None]]) -> None:
+def main(description: str | None, parts: Mapping[str, Callable[[Path], None]], optional: Sequence[str] = ()) -> None:
+    """The `optional` parts are run only when they are named."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder of corpora; see docs/results.md")
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--only", nargs="+", choices=parts, default=[name for name in parts if name not in optional])
     arguments = parser.parse_args()
     for name in arguments.only:
         parts[name](arguments.data)

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks.common import command, long_file, main, paths, pesq_of, process, seconds, table
+from benchmarks.common import command, long_file, main, paths, process, seconds, table
 from benchmarks.contenders import CONTENDERS
-from gammabm import AudioModel, GammaRBM
+from gammabm import GammaRBM
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.tasks import corpus, training
 
@@ -51,21 +51,58 @@ def race(
     return {name: min(runs) for name, runs in found.items()}
 
 
-def ratios(size: tuple[int, int, int], found: dict[str, tuple[float, float]]) -> list[str]:
-    return [" × ".join(f"{n:,}" for n in size), *(f"{found[a][0] / found[b][0]:.2f}" for a, b in PAIRS)]
+def label(size: tuple[int, int, int]) -> str:
+    return " × ".join(f"{n:,}" for n in size)
 
 
-RATIOS = ["Rows × bins × units", *(f"{a} ÷ {b}" for a, b in PAIRS)]
+_LOADED = """
+import sys, time, numpy, gammabm
+rbm, x = gammabm.load(sys.argv[1]), numpy.load(sys.argv[2])
+for call in lambda: rbm.score_samples(x), lambda: rbm.sample(1000), lambda: rbm.sample(1000):
+    start = time.perf_counter()
+    call()
+    print(time.perf_counter() - start)
+"""
 
 
-def epoch(data: Path) -> None:
-    found = race(data, HEADLINE, list(CONTENDERS), rounds=4)
-    table(["One epoch", "Seconds", "Peak MB"], [(name, time, round(peak)) for name, (time, peak) in found.items()])
-    table(RATIOS, [ratios(HEADLINE, found)])
+def loaded_model(data: Path, folder: Path) -> list[float]:
+    """In a new process with no compiled code: the seconds to score 1,000 rows, to sample them, and to do that again."""
+    x, names = frames(data, *HEADLINE[:2]), (folder / "density.safetensors", folder / "rows.npy")
+    GammaRBM(400, recipe="generative", n_iter=5).fit(x).save(names[0])
+    np.save(names[1], x[:1000])
+    return np.min([np.array(process("-c", _LOADED, *names)[2].split(), float) for _ in range(2)], 0).tolist()
 
 
-def sizes(data: Path) -> None:
-    table(RATIOS, (ratios(size, race(data, size, list(CONTENDERS), rounds=1)) for size in SIZES))
+def binary_encoding(data: Path, folder: Path, minutes: int) -> float:
+    """The whole command's speed as a multiple of real time, with the default model of 800 units."""
+    model, recording = folder / "model.safetensors", long_file(data, folder / "long.wav", minutes)
+    if not model.exists():
+        command("train", data / "arctic/train", "-o", model)
+    return 60 * minutes / command("encode", recording, "-o", folder, "-m", model, "--binary", "--force", repeats=2)[0]
+
+
+def epochs(data: Path) -> None:
+    """Every contender at every size, and then the summary."""
+    found = {size: race(data, size, list(CONTENDERS), rounds=2) for size in [HEADLINE, *SIZES]}
+    table(
+        ["One epoch", "Seconds", "Peak MB"], [(name, time, round(mb)) for name, (time, mb) in found[HEADLINE].items()]
+    )
+    ratios = {(a, b): {size: times[a][0] / times[b][0] for size, times in found.items()} for a, b in PAIRS}
+    rows = ([label(size), *(f"{ratios[pair][size]:.2f}" for pair in PAIRS)] for size in found)
+    table(["Rows × bins × units", *(f"{a} ÷ {b}" for a, b in PAIRS)], rows)
+    with tempfile.TemporaryDirectory() as folder:
+        scored, first, again = np.array(loaded_model(data, Path(folder))) / found[HEADLINE]["PyTorch"][0]
+        short, long = (binary_encoding(data, Path(folder), minutes) for minutes in (2, 20))
+    worst, to_floor = {pair: min(by_size.values()) for pair, by_size in ratios.items()}, ratios["gamma", "floor"]
+    summary = {
+        "scikit-learn ÷ our Bernoulli epoch, worst size": f"{worst['scikit-learn', 'Bernoulli']:.2f}",
+        "PyTorch ÷ our epoch with the paper's recipe, worst size": f"{worst['PyTorch', 'gamma, paper recipe']:.2f}",
+        "Our epoch ÷ its matrix products, at 800 units; at 100": f"{to_floor[HEADLINE]:.2f}; {to_floor[SIZES[0]]:.2f}",
+        "First `score_samples` of a loaded 400-unit model, in PyTorch epochs": f"{scored:.2f}",
+        "`sample(1000)` of that model, in PyTorch epochs: first call; later": f"{first:.2f}; {again:.2f}",
+        "`encode --binary` at 800 bits, times real time: 2 minutes; 20": f"{short:.0f}; {long:.0f}",
+    }
+    table(["Measure", "Result"], summary.items())
 
 
 def gpu(data: Path) -> None:
@@ -74,7 +111,7 @@ def gpu(data: Path) -> None:
 
     def row(size: tuple[int, int, int], batch: int) -> list[object]:
         ours, paper, torch = (time for time, _ in race(data, size, names, 1, batch).values())
-        return [" × ".join(f"{n:,}" for n in size), batch, ours, f"{torch / ours:.1f}", f"{torch / paper:.1f}"]
+        return [label(size), batch, ours, f"{torch / ours:.1f}", f"{torch / paper:.1f}"]
 
     header = ["Rows × bins × units", "Batch", "gamma, seconds", "PyTorch ÷ gamma", "PyTorch ÷ gamma, paper recipe"]
     table(header, (row(*case) for case in [(HEADLINE, 100), ((51_200, 513, 3200), 100), ((500_000, 129, 3200), 2000)]))
@@ -85,17 +122,13 @@ def commands(data: Path) -> None:
         model, out = folder / "model.safetensors", folder / "out.wav"
         trained, _ = command("train", data / "arctic/train", "-o", model, "--force", repeats=2)
         torch = 100 * race(data, HEADLINE, ["PyTorch"], rounds=1)["PyTorch"][0]
-        loaded = AudioModel.load(model)
-        score = pesq_of(loaded.round_trip(), loaded.front_end, data / "arctic/test")
-        yield "`train` on arctic, whole process", f"{trained:.1f} s, PESQ {score:.3f}"
+        yield "`train` on arctic, whole process", f"{trained:.1f} s"
         yield "100 × a PyTorch epoch ÷ that", f"{torch / trained:.1f}"
         short = "reconstruct", paths(data / "arctic/test")[0], "-o", out, "--force"
         turns = [(process("-c", "import jax")[0], command("--help")[0], command(*short)[0]) for _ in range(6)]
         jax, helped, rebuilt = np.min(turns, 0)
         yield "`--help` ÷ `import jax`", f"{helped / jax:.2f} ({helped:.2f} s)"
         yield "`reconstruct` of 3 s ÷ `import jax`", f"{rebuilt / jax:.2f} ({rebuilt:.2f} s)"
-        searched, _ = command("encode", long_file(data, folder / "long.wav", 2), "-o", folder, "-m", model, "--binary")
-        yield "`encode --binary` of two minutes at 800 bits, times real time", f"{120 / searched:.0f}"
         (_, small), (hour, large) = (
             command(
                 "reconstruct",
@@ -135,48 +168,6 @@ def corpora(data: Path) -> None:
         table(["Hours of audio", "Seconds", "µs a frame", "Peak MB"], rows(Path(folder)))
 
 
-def everything(data: Path) -> None:
-    """Seconds for each command on a short and a long recording, and each method on few and many rows."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        recordings = paths(data / "arctic/test")[0], long_file(data, folder / "long.wav", 2)
-        lines = [
-            "reconstruct {0} -o {1}/out.wav",
-            "reconstruct {0} -o {1}/out.wav --binary",
-            "encode {0} -o {1}/{2}.safetensors",
-            "decode {1}/{2}.safetensors -o {1}/out.wav",
-            "encode {0} -o {1}/{2}.safetensors --no-phase",
-            "decode {1}/{2}.safetensors -o {1}/no-phase.wav",
-            "restore {0} -o {1}/out.wav --missing 4000-8000",
-            "score {0}",
-            "evaluate {0}",
-        ]
-
-        def timed(line: str, index: int) -> str:
-            words = [word.format(recordings[index], folder, index) for word in line.split()]
-            return f"{command(*words, '--force', repeats=2 - index)[0]:.1f}"
-
-        names = [" ".join(w for w in line.split() if "{" not in w and w != "-o") for line in lines]
-        table(
-            ["Command", "3 s", "2 min"],
-            ((f"`{n}`", timed(c, 0), timed(c, 1)) for n, c in zip(names, lines, strict=True)),
-        )
-    x = frames(data, 10_000, 129)
-    rbm = GammaRBM(400, recipe="generative", whiten=False, imputer=True, n_iter=2).fit(x)
-    gaps = np.where(np.arange(129) < 64, x, np.nan)
-    codes = rbm.transform(x)
-    methods = {
-        "transform": lambda n: rbm.transform(x[:n]),
-        "inverse_transform": lambda n: rbm.inverse_transform(codes[:n]),
-        "score_samples": lambda n: rbm.score_samples(x[:n]),
-        "impute": lambda n: rbm.impute(gaps[:n]),
-        "sample (a tenth of the rows)": lambda n: rbm.sample(n // 10),
-        "partial_fit": lambda n: rbm.partial_fit(x[:n]),
-    }
-    rows = ((name, *(seconds(lambda: call(n)) for n in (10, 10, 10_000))) for name, call in methods.items())  # noqa: B023
-    table(["Method", "First call", "10 rows", "10,000 rows"], rows)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
-    main(__doc__, {part.__name__: part for part in (epoch, sizes, gpu, commands, corpora, everything)})
+    main(__doc__, {part.__name__: part for part in (epochs, commands, corpora)} | {"gpu": gpu}, optional=["gpu"])

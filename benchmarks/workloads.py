@@ -88,6 +88,7 @@ def tables(data: Path) -> None:
     whole = rng.gamma(5, np.exp(np.tanh(rng.normal(size=(100_000, 3))) @ rng.normal(size=(3, 12))))
     gaps = np.where(rng.random(whole.shape) < 0.1, np.nan, whole)
     rbm = GammaRBM(recipe="generative").fit(whole[:2000])
+    RBMImputer().fit_transform(gaps[:2000])  # a long table gets more hidden units, which is another program
     detector = RBMOutlierDetector().fit(whole[:2000])
     calls = {
         "GammaRBM.fit, generative": lambda n: GammaRBM(recipe="generative").fit(whole[:n]),
