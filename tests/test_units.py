@@ -114,7 +114,7 @@ def test_gamma_quantiles_are_right_to_float32_rounding(position):
     assert np.abs(gamma.cdf(values) - stats.norm.cdf(normal)).max() < 1.5e-7
 
 
-@pytest.mark.parametrize("rate", [1e-6, 1.0, 500.0])
+@pytest.mark.parametrize("rate", [1e-6, 1.0, 30_000.0])
 def test_truncated_moments_need_no_quadrature_at_the_papers_floor_however_small_the_shape(rate):
     floor, shapes = 1e-10, np.float32([1e-9, 1e-5, 1e-3, 0.01, 0.02, 0.029, 0.031, 0.05, 0.3])
     units, natural = TruncatedGamma(floor), np.stack([np.full_like(shapes, -rate), shapes], 1)

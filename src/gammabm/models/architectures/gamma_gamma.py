@@ -35,9 +35,11 @@ class GammaGamma(RBMArchitecture):
         n_columns, n_hidden = rows.shape[1], self.n_components
         own = min(n_columns, n_hidden)
         raw = self._local(rng, n_columns, n_hidden, own, 2)
-        centres = (np.arange(n_hidden - own) + 0.5) * n_columns / max(n_hidden - own, 1)
+        centres = (np.arange(n_hidden - own) + 0.5) * n_columns / max(n_hidden - own, 1) - 0.5
         raw[:, own:][np.abs(np.arange(n_columns)[:, None] - centres) < 2] = 0
-        return {"weights": np.stack([raw, raw])}
+        # W only sets the scale of h. A larger one starts on the linear part of softplus, where Adam's noise matters less.
+        rates = 20 * np.logaddexp(0, raw)
+        return {"weights": np.stack([rates + np.log(-np.expm1(-rates)), raw])}
 
     @staticmethod
     def _local(rng: np.random.Generator, n_columns: int, n_hidden: int, n_tied: int, tie: float) -> np.ndarray:

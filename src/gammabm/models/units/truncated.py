@@ -116,12 +116,13 @@ class _Curve:
     def below_floor(self) -> tuple[Array, Array]:
         """The log of the share of the untruncated mass that has y < 0, and whether all of those can be relied on.
 
-        They hold to first order in the rate, which at the paper's floor is below the rounding error.
+        They hold to first order in the rate, which at the paper's floor is about the rounding error.
         """
         series = self.shape * jnp.polyval(jnp.array(_LOG_GAMMA_SERIES, self.shape.dtype), self.shape)
         log_factorial = jnp.where(self.shape < _SMALL_SHAPE, series, log_gamma(self.shape + 1))
         log_share = self.shape * jnp.log(self.rate) - log_factorial
-        return log_share, ((jnp.exp(log_share) * self.rate < 1e-7) & (self.rate < self.shape + 1)).all()
+        tolerance = max(1e-7, 32 * float(jnp.finfo(self.rate.dtype).eps))
+        return log_share, ((jnp.exp(log_share) * self.rate < tolerance) & (self.rate < self.shape + 1)).all()
 
     def reach(self, drop: float) -> tuple[Array, Array]:
         """How far left and right of the mode the logarithm has fallen by at least `drop`, or y = 0 is met."""
