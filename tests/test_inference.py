@@ -1,5 +1,6 @@
 import copy
 import itertools
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import special, stats
 from sklearn.exceptions import ConvergenceWarning
 
 from gammabm import BernoulliRBM, GammaGammaRBM, GammaRBM, GaussianRBM
-from gammabm.inference import binary_codes, likelihood
+from gammabm.inference import annealing, binary_codes, likelihood
 
 COMPONENTS = stats.gamma([3, 12], scale=[4, 0.05]), stats.gamma([15, 4], scale=[4, 0.03])
 RNG = np.random.default_rng(0)
@@ -61,6 +62,19 @@ def test_gamma_gamma_density_integrates_to_one():
 
 def test_bernoulli_probabilities_sum_to_one():
     assert np.exp(fitted("bernoulli").score_samples([[0, 0], [0, 1], [1, 0], [1, 1]])).sum() == pytest.approx(1)
+
+
+def test_a_density_whose_estimate_is_in_doubt_gets_a_longer_run(monkeypatch):
+    monkeypatch.setattr(likelihood, "_N_STEPS", 4)
+    model = replace(fitted("gamma, 64 units").model_, log_z=None)
+    assert likelihood.log_z(model) == likelihood.ais_log_z(model, n_steps=16) != likelihood.ais_log_z(model)
+
+
+def test_the_short_annealing_of_large_models_draws_from_the_right_distribution(monkeypatch):
+    monkeypatch.setattr(annealing, "_LARGE_WEIGHTS", 1)
+    rbm = GaussianRBM(7, recipe="generative", n_iter=50).fit(TRAIN)  # of its own size, so that it is compiled anew
+    exact, annealed = rbm.sample(4096), rbm.sample(1024, n_steps=annealing.default_steps(rbm.model_.network))
+    assert stats.ks_2samp(exact, annealed).pvalue.min() > 1e-3
 
 
 def test_a_poor_estimate_says_so():

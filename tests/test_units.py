@@ -96,6 +96,24 @@ def test_binary_units_against_enumeration(units, natural):
     np.testing.assert_allclose(seen, mass, atol=0.01)
 
 
+@binary
+def test_a_move_keeps_the_distribution(units, natural):
+    states, log_mass = enumerated(units, natural)
+    before = np.float32(draws(units, natural))
+    after = np.asarray(jax.jit(units.move)(random.key(2), jnp.tile(jnp.float32(natural), (N, 1)), before))
+    np.testing.assert_allclose((after[:, None] == states).all(2).mean(0), special.softmax(log_mass), atol=0.01)
+    assert (after != before).any()
+
+
+@pytest.mark.parametrize("offset", [-200, -20, -4, 0, 30])
+def test_the_means_of_many_nonzero_units_and_their_gradients(offset):
+    natural = np.random.default_rng(0).normal(offset, 2, 37).astype("f")
+    exact = natural.astype(float)
+    expected = special.expit(exact) / -np.expm1(-np.logaddexp(0, exact).sum())
+    np.testing.assert_allclose(jax.jit(NonzeroBernoulli().mean)(natural), expected, rtol=5e-5)
+    assert np.isfinite(jax.jit(jax.jacrev(NonzeroBernoulli().mean))(natural)).all()
+
+
 @pytest.mark.parametrize("shape", [0.01, 0.1, 0.5, 1, 3, 30, 1e3, 1e4])
 def test_log_gamma_sampler_against_scipy(shape):
     logs = jax.jit(sample_log_gamma)(random.key(2), jnp.full(400_000, float(shape), "float32"), 2.0)

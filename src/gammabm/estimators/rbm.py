@@ -43,6 +43,7 @@ class TableRBM(TableModel):
         log_z = self.log_partition()
         if log_z.doubt:
             message = f"log Z is not to be trusted, and log densities may all be too high: {log_z.doubt}"
+            message += "; log_partition(n_steps=50_000) estimates it again with more steps"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self._posterior(Evidence.for_network(x, self.model_.network)).log_marginal() - log_z.value
 

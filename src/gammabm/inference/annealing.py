@@ -13,10 +13,12 @@ from gammabm.models.network import Network
 from gammabm.models.random import Key
 from gammabm.models.rbm import RBM
 
+_LARGE_WEIGHTS = 2**15
+
 
 def is_large(network: Network) -> bool:
     """The chains of a large model drift slowly through one broad mode; those of a small one jump between modes."""
-    return network.architecture.n_weights(network.n_columns) >= 2**15
+    return network.architecture.n_weights(network.n_columns) >= _LARGE_WEIGHTS
 
 
 def independent(network: Network, rbm: RBM, key: Key) -> RBM:

@@ -18,6 +18,7 @@ from gammabm.models.network import Network
 
 MAX_ENUMERATED = 20
 """Up to this many binary hidden units, Z is a sum over all their states."""
+_N_STEPS = 2000
 
 _anneal = jit(anneal, float64=True, static_argnums=3)
 
@@ -42,7 +43,7 @@ def exact_log_z(model: Model) -> LogZ:
 def ais_log_z(model: Model, n_chains: int | None = None, n_steps: int | None = None, seed: int = 0) -> LogZ:
     """Also runs with a quarter of the steps: an estimate that is still moving has not converged."""
     binary = model.require_rbm("a likelihood").binary_hidden
-    n_steps = 2000 if n_steps is None else n_steps
+    n_steps = _N_STEPS if n_steps is None else n_steps
     if n_chains is None:  # small models of binary units can afford more
         n_chains = max(2**14 // max(model.n_columns + model.architecture.n_components, 12) if binary else 0, 128)
     if n_chains < 2 or n_steps < 4:
@@ -68,8 +69,14 @@ def ais_log_z(model: Model, n_chains: int | None = None, n_steps: int | None = N
 
 
 def log_z(model: Model) -> LogZ:
-    """The model's own if it has one. Otherwise exact where possible, and else by AIS with a fixed seed."""
-    return model.log_z or (exact_log_z(model) if can_enumerate(model) else ais_log_z(model))
+    """The model's own if it has one. Otherwise exact where possible, and else by AIS with a fixed seed.
+
+    A model that was trained as a density gets a second, longer run if the first is in doubt.
+    """
+    if model.log_z or can_enumerate(model):
+        return model.log_z or exact_log_z(model)
+    found = ais_log_z(model)
+    return ais_log_z(model, n_steps=4 * _N_STEPS) if found.doubt and model.config.density else found
 
 
 def unnormalised_log_density(model: Model, x: np.ndarray) -> np.ndarray:

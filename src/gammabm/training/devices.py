@@ -1,5 +1,6 @@
 """Data parallelism: every device holds the whole model and takes a share of each batch."""
 
+import logging
 import os
 import socket
 from contextlib import suppress
@@ -74,6 +75,8 @@ def bind_address(coordinator: str) -> str:
     host, _, port = coordinator.rpartition(":")
     with suppress(OSError, UnicodeError):
         if host != "localhost" and (found := socket.gethostbyname(host)) != host and found.startswith("127."):
+            message = "%s means loopback here, so this host listens on every interface; an IP address avoids that"
+            logging.getLogger("gammabm").warning(message, host)
             return f"[::]:{port}"
     return coordinator
 

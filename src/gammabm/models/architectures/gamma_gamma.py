@@ -37,7 +37,7 @@ class GammaGamma(RBMArchitecture):
         raw = self._local(rng, n_columns, n_hidden, own, 2)
         centres = (np.arange(n_hidden - own) + 0.5) * n_columns / max(n_hidden - own, 1) - 0.5
         raw[:, own:][np.abs(np.arange(n_columns)[:, None] - centres) < 2] = 0
-        # W only sets the scale of h. A larger one starts on the linear part of softplus, where Adam's noise matters less.
+        # W only sets the scale of h. On the linear part of softplus, the noise of Adam's steps matters less.
         rates = 20 * np.logaddexp(0, raw)
         return {"weights": np.stack([rates + np.log(-np.expm1(-rates)), raw])}
 
