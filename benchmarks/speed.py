@@ -44,7 +44,7 @@ def race(
     with tempfile.NamedTemporaryFile(suffix=".npy") as file:
         np.save(file.name, frames(data, *size[:2]))
         found: dict[str, list[tuple[float, float]]] = {name: [] for name in names}
-        repeats = max(1, min(5, 10**10 // math.prod(size)))
+        repeats = max(1, min(5, 11 * 10**9 // math.prod(size)))
         for name in names * rounds:
             _, peak, out = process("-m", "benchmarks.contenders", name, file.name, size[2], batch, repeats)
             found[name].append((float(out.split()[-1]), peak))
@@ -68,22 +68,26 @@ for call in lambda: rbm.score_samples(x), lambda: rbm.sample(1000), lambda: rbm.
 def loaded_model(data: Path, folder: Path) -> list[float]:
     """In a new process with no compiled code: the seconds to score 1,000 rows, to sample them, and to do that again."""
     x, names = frames(data, *HEADLINE[:2]), (folder / "density.safetensors", folder / "rows.npy")
-    GammaRBM(400, recipe="generative", n_iter=5).fit(x).save(names[0])
+    GammaRBM(400, recipe="generative", n_iter=2).fit(x).save(names[0])
     np.save(names[1], x[:1000])
     return np.min([np.array(process("-c", _LOADED, *names)[2].split(), float) for _ in range(2)], 0).tolist()
 
 
-def binary_encoding(data: Path, folder: Path, minutes: int) -> float:
+def binary_encoding(data: Path, folder: Path, minutes: int, repeats: int) -> float:
     """The whole command's speed as a multiple of real time, with the default model of 800 units."""
     model, recording = folder / "model.safetensors", long_file(data, folder / "long.wav", minutes)
     if not model.exists():
         command("train", data / "arctic/train", "-o", model)
-    return 60 * minutes / command("encode", recording, "-o", folder, "-m", model, "--binary", "--force", repeats=2)[0]
+    return (
+        60
+        * minutes
+        / command("encode", recording, "-o", folder, "-m", model, "--binary", "--force", repeats=repeats)[0]
+    )
 
 
 def epochs(data: Path) -> None:
     """Every contender at every size, and then the summary."""
-    found = {size: race(data, size, list(CONTENDERS), rounds=2) for size in [HEADLINE, *SIZES]}
+    found = {size: race(data, size, list(CONTENDERS), rounds=1 + (size == HEADLINE)) for size in [HEADLINE, *SIZES]}
     table(
         ["One epoch", "Seconds", "Peak MB"], [(name, time, round(mb)) for name, (time, mb) in found[HEADLINE].items()]
     )
@@ -92,7 +96,7 @@ def epochs(data: Path) -> None:
     table(["Rows × bins × units", *(f"{a} ÷ {b}" for a, b in PAIRS)], rows)
     with tempfile.TemporaryDirectory() as folder:
         scored, first, again = np.array(loaded_model(data, Path(folder))) / found[HEADLINE]["PyTorch"][0]
-        short, long = (binary_encoding(data, Path(folder), minutes) for minutes in (2, 20))
+        short, long = (binary_encoding(data, Path(folder), *run) for run in ((2, 2), (20, 1)))
     worst, to_floor = {pair: min(by_size.values()) for pair, by_size in ratios.items()}, ratios["gamma", "floor"]
     summary = {
         "scikit-learn ÷ our Bernoulli epoch, worst size": f"{worst['scikit-learn', 'Bernoulli']:.2f}",

@@ -83,19 +83,23 @@ def audio(data: Path) -> None:
 
 
 def tables(data: Path) -> None:
-    """On 12 skewed columns that depend on 3 factors, with a tenth of the cells missing."""
+    """On 12 skewed columns that depend on 3 factors, with a tenth of the cells missing.
+
+    The methods of a fitted model get those gaps in every tenth row only.
+    """
     rng = np.random.default_rng(0)
     whole = rng.gamma(5, np.exp(np.tanh(rng.normal(size=(100_000, 3))) @ rng.normal(size=(3, 12))))
     gaps = np.where(rng.random(whole.shape) < 0.1, np.nan, whole)
+    few = np.where(np.arange(len(whole))[:, None] % 10, whole, gaps)
     rbm = GammaRBM(recipe="generative").fit(whole[:2000])
     RBMImputer().fit_transform(gaps[:2000])  # a long table gets more hidden units, which is another program
     detector = RBMOutlierDetector().fit(whole[:2000])
     calls = {
         "GammaRBM.fit, generative": lambda n: GammaRBM(recipe="generative").fit(whole[:n]),
         "RBMImputer.fit_transform": lambda n: RBMImputer().fit_transform(gaps[:n]),
-        "impute": lambda n: rbm.impute(gaps[:n]),
-        "impute, with intervals": lambda n: rbm.impute(gaps[:n], interval=0.9),
-        "sample_missing, 5 draws": lambda n: rbm.sample_missing(gaps[:n], 5),
+        "impute": lambda n: rbm.impute(few[:n]),
+        "impute, with intervals": lambda n: rbm.impute(few[:n], interval=0.9),
+        "sample_missing, 5 draws": lambda n: rbm.sample_missing(few[:n], 5),
         "score_samples": lambda n: rbm.score_samples(whole[:n]),
         "transform": lambda n: rbm.transform(whole[:n]),
         "sample": rbm.sample,
