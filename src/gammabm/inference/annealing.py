@@ -93,5 +93,5 @@ def _flip(rbm: RBM, key: Key, h: Array, natural: Array, column: Callable[[Array]
 def default_steps(network: Network) -> int:
     """For samples: more for small models, whose steps are cheap."""
     return (
-        350 if is_large(network) else min(10_000, max(1000, 2**21 // network.architecture.n_weights(network.n_columns)))
+        300 if is_large(network) else min(10_000, max(1000, 2**21 // network.architecture.n_weights(network.n_columns)))
     )
