@@ -11,10 +11,11 @@ from benchmarks.common import gammabm, main, paths, pesq, pesq_of, table
 from gammabm import AudioModel
 from gammabm.audio import files
 from gammabm.audio.dsp.front_end import FrontEnd
-from gammabm.audio.evaluation import plots
+from gammabm.reports import plots
 from gammabm.audio.evaluation.metrics import Scores
 from gammabm.audio.evaluation.trials import Trial
-from gammabm.audio.tasks import corpus, training
+from gammabm.audio.training import corpus
+from gammabm.audio.training import run
 from gammabm.audio.tasks.reconstruction import through_rows
 from gammabm.inference import binary_codes
 from gammabm.paper.baselines import LogPCA
@@ -26,7 +27,7 @@ Rowwise = Callable[[np.ndarray], np.ndarray]
 
 
 def training_rows(data: Path) -> np.ndarray:
-    with corpus.prepared(paths(data / "arctic/train"), FRONT_END, training.stop) as prepared:
+    with corpus.prepared(paths(data / "arctic/train"), FRONT_END, run.stop) as prepared:
         return prepared.rows.read(0, prepared.rows.shape[0])
 
 

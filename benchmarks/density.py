@@ -23,18 +23,19 @@ from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.evaluation.metrics import Scores
 from gammabm.audio.evaluation.trials import Trial
 from gammabm.audio.io.sound import from_array, resample
-from gammabm.audio.tasks import corpus, training
+from gammabm.audio.training import corpus
+from gammabm.audio.training import run
 from gammabm.audio.tasks.novelty import distance
-from gammabm.inference.evidence import Evidence
+from gammabm.inference.posterior.evidence import Evidence
 from gammabm.inference.posterior import Posterior
-from gammabm.models import random
+from gammabm.runtime import random
 from gammabm.models.model import Model
 
 BANDS = {"Bins 64-128": slice(64, 129), "Bins 16-31": slice(16, 32)}
 
 
 def rows_of(folder: Path, front_end: FrontEnd) -> np.ndarray:
-    with corpus.prepared(paths(folder), front_end, training.stop) as prepared:
+    with corpus.prepared(paths(folder), front_end, run.stop) as prepared:
         return prepared.rows.read(0, prepared.rows.shape[0])
 
 

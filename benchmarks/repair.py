@@ -14,13 +14,14 @@ from benchmarks.common import paths, seconds, table
 from benchmarks.flaws import RATE, at
 from gammabm import AudioModel
 from gammabm.audio.dsp.front_end import FrontEnd
-from gammabm.audio.evaluation import demonstration, plots
+from gammabm.audio.repair import demonstration
+from gammabm.reports import plots
 from gammabm.audio.files import read
 from gammabm.audio.io import writing
 from gammabm.audio.io.sound import from_array
 from gammabm.audio.model import DATA
-from gammabm.audio.tasks import denoising
-from gammabm.audio.tasks.diagnosis import FLAWS
+from gammabm.audio.repair import denoising
+from gammabm.audio.repair.diagnosis import FLAWS
 
 MODEL = AudioModel.packaged("restoration")
 

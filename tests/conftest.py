@@ -6,23 +6,28 @@ os.environ["XDG_CACHE_HOME"] = os.path.join(tempfile.gettempdir(), f"gammabm-tes
 os.environ["JAX_COMPILATION_CACHE_DIR"] = os.environ["XDG_CACHE_HOME"] + "/gammabm"
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import hypothesis
 import jax
 import numpy as np
 import pytest
 
-from gammabm import AudioModel
+from gammabm import AudioModel, recipes
 from gammabm.audio import files
 from gammabm.audio.io import writing
 from gammabm.audio.io.sound import Sound
 from gammabm.audio.model import DATA
 from gammabm.cli.app import main
+from gammabm.training import plans
+from gammabm.training.plan import MAIN
+from gammabm.training.rows import ArrayRows
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 hypothesis.settings.load_profile("quick")
 
+FIXTURES = Path(__file__).parent / "fixtures"
 SAMPLE = sorted((DATA / "sample").glob("*.flac"))
 
 
@@ -30,6 +35,17 @@ def write_wav(path, samples, rate=16_000):
     samples = np.atleast_2d(samples).astype(np.float32)
     writing.write(path, Sound(rate, len(samples), [samples]))
     return path
+
+
+def plan_for(rows, **options):
+    """The plan of a run on these rows, with the defaults that audio gets."""
+    settings = recipes.resolve(options)
+    return plans.from_scratch(ArrayRows(rows), settings.architecture, settings.training)
+
+
+def with_main_params(plan, **changed):
+    network = plan.network.with_params(main=plan.network.params.main | changed)
+    return replace(plan, models={MAIN: network})
 
 
 def snr(reference, other):

@@ -11,11 +11,11 @@ import pytest
 from conftest import SAMPLE
 from typer.main import get_command
 
+from gammabm import recipes
 from gammabm.audio.dsp import front_end
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.cli.app import app
 from gammabm.models.architectures import variants
-from gammabm.training import recipes
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -73,20 +73,20 @@ def tables(text):
 
 def defaults(recipe, kind):
     """The options that a recipe gives for 16 kHz audio. One that is unset, or that has no effect, is None."""
-    if not any(recipe in variant.recipes for variant in variants(kind)):
+    if not any(recipes.accepts(recipe, variant) for variant in variants(kind)):
         return {}
     front = front_end.choose(recipe, {}, {16_000: 1})
-    values = recipes.in_effect(*recipes.resolve({"recipe": recipe, "kind": kind}, front.n_columns))
+    values = recipes.resolve({"recipe": recipe, "kind": kind}, front.n_columns).in_effect()
     values |= {name: getattr(front, name) for name in FrontEnd.names()}
-    return values | {"sample_rate": front_end.RECIPES[recipe].get("sample_rate", front.sample_rate)}
+    return values | {"sample_rate": recipes.defaults({"recipe": recipe})["sample_rate"]}
 
 
 def test_the_reference_gives_what_each_recipe_sets():
     rows = [row for row in tables((ROOT / "docs/options.md").read_text()) if "Option" in row]
     assert {row["Option"] for row in rows} == {*recipes.known_options(), *FrontEnd.names()} - {"recipe"}
     for row in rows:
-        assert "Kind" in row or row.keys() >= recipes.RECIPES.keys()
-        for kind, recipe in product(row.get("Kind", "gamma").split("`, `"), row.keys() & recipes.RECIPES.keys()):
+        assert "Kind" in row or row.keys() >= set(recipes.RECIPES)
+        for kind, recipe in product(row.get("Kind", "gamma").split("`, `"), row.keys() & set(recipes.RECIPES)):
             written = None if row[recipe] in ("–", "from the data") else json.loads(row[recipe])
             assert written == defaults(recipe, kind).get(row["Option"]), (row["Option"], kind, recipe)
 

@@ -23,9 +23,19 @@ class Options:
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.names()}
 
-    def changed(self) -> dict[str, Any]:
-        """The options that differ from their defaults. A release that adds an option leaves these as they were."""
-        return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) != field.default}
+    def changed(self, baseline: Mapping[str, Any]) -> dict[str, Any]:
+        """The options that differ from their own default, or if they have none, from `baseline`."""
+        usual = dict(baseline) | self.own_defaults()
+        return {name: value for name, value in self.as_dict().items() if value != usual.get(name)}
+
+    @classmethod
+    def own_defaults(cls) -> dict[str, Any]:
+        return {field.name: field.default for field in fields(cls) if field.default is not MISSING}
+
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of `values` that belong to this group."""
+        return {name: values[name] for name in cls.names() if name in values}
 
 
 T = TypeVar("T", bound=Options)
@@ -35,7 +45,8 @@ def parse(group: type[T], values: Mapping[str, Any]) -> T:
     """Build `group` from `values`, or raise an InputError that quotes the bad one."""
     known = {field.name: field for field in fields(group)}
     refuse_unknown(values, tuple(known))
-    if missing := [name for name, field in known.items() if field.default is MISSING and name not in values]:
+    missing = [name for name, field in known.items() if field.default is MISSING and name not in values]
+    if missing:
         raise InputError(f"missing options: {', '.join(missing)}")
     return group(**{name: convert(name, value, known[name].type) for name, value in values.items()})
 
@@ -52,7 +63,8 @@ def convert(name: str, value: Any, allowed: Any) -> Any:
 
 
 def refuse_unknown(values: Mapping[str, Any], known: tuple[str, ...]) -> None:
-    if unknown := sorted(values.keys() - known):
+    unknown = sorted(values.keys() - known)
+    if unknown:
         raise InputError(f"unknown option {unknown[0]!r}; known options: {', '.join(known)}")
 
 

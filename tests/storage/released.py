@@ -1,6 +1,6 @@
 """What stored objects are asked, so that a later release can be held to the answers of the one that wrote them.
 
-Run as a program under a release, it writes that release's fixtures to a folder: python released.py FOLDER
+Run as a program under version 0.3.0, it wrote the fixtures of format 4: python released.py FOLDER
 """
 
 import pickle

@@ -1,40 +1,46 @@
-"""The audio front door."""
+"""`AudioModel`, the facade over everything that can be done with recordings."""
 
-import os
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gammabm import options
+from gammabm.audio.bundle import Bundle
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.evaluation import trials as evaluation
 from gammabm.audio.evaluation.trials import Evaluation
 from gammabm.audio.io import decoding, inputs, writing
-from gammabm.audio.io.recordings import Recordings, find, has_rate
+from gammabm.audio.io.recordings import Recordings, find
 from gammabm.audio.io.sound import Sound, from_array
-from gammabm.audio.packaged import DATA, PACKAGED
-from gammabm.audio.tasks import bands, synthesis, training
+from gammabm.audio.packaged import DATA, FILES, ROLES
+from gammabm.audio.repair.diagnosis import Diagnosis, diagnose
+from gammabm.audio.repair.outcome import Outcome
+from gammabm.audio.repair.restorer import Opener, Request, Restorer
+from gammabm.audio.spectral import SpectralModel
 from gammabm.audio.tasks import codes as coding
-from gammabm.audio.tasks.corpus import OnError
-from gammabm.audio.tasks.denoising import NoiseSample
-from gammabm.audio.tasks.diagnosis import Diagnosis, diagnose
+from gammabm.audio.tasks import synthesis
+from gammabm.audio.tasks.frames import rows_and_levels
 from gammabm.audio.tasks.novelty import Novelty, novelty
 from gammabm.audio.tasks.reconstruction import SpectralTransform, resynthesise, through_rows
-from gammabm.audio.tasks.repair import Opener, Outcome, Restorer, parse_flaws
-from gammabm.audio.tasks.training import OnProgress, OnRecord
-from gammabm.errors import InputError
+from gammabm.errors import InputError, OnError, stop
 from gammabm.inference import binary_codes
-from gammabm.models.model import Model, Record
+from gammabm.interop.machine import Machine
+from gammabm.models.model import Model
 from gammabm.models.paper_form import PaperParameters, Part, paper_parameters
+from gammabm.models.records import Record
+from gammabm.storage import container
 from gammabm.storage.atomic import PathLike
+from gammabm.storage.bundles import ModelFile
 from gammabm.storage.codes import Codes
-from gammabm.storage.models import ModelFile, fingerprint
+from gammabm.storage.migrations import pickles
+
+if TYPE_CHECKING:
+    from gammabm.interop.torch_module import TorchMachine
 
 __all__ = ["DATA", "AudioModel"]
 
@@ -46,16 +52,14 @@ class Score(Novelty, Diagnosis):
     """How unusual a recording is, and which flaws it has."""
 
 
-@dataclass(frozen=True, repr=False)
 class AudioModel:
-    """A model with its front end. Waveforms have shape (samples,) or (channels, samples), at any rate `sr`."""
+    """A model of sound, with its STFT front end and any further models that its tasks need.
 
-    model: Model
-    front_end: FrontEnd
-    typical_energy: tuple[float, float] | None = None
-    """What `score` compares with: the mean and standard deviation of the free energy in training."""
-    partner: str | None = None
-    """A packaged model of the same sound, which does what this one cannot."""
+    Waveforms have the shape (samples,) or (channels, samples), and may have any sample rate `sr`.
+    """
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
 
     @classmethod
     def train(
@@ -67,37 +71,52 @@ class AudioModel:
         init: "AudioModel | PathLike | None" = None,
         checkpoint: PathLike | None = None,
         resume: bool = False,
-        on_progress: OnProgress = training.ignore_progress,
-        on_record: OnRecord | None = None,
-        on_error: OnError = training.stop,
+        on_progress: Callable[[str, int, int], object] = lambda task, done, total: None,
+        on_record: Callable[[Record], object] | None = None,
+        on_error: OnError = stop,
         **options: Any,
     ) -> Self:
-        """Train on files, folders, "@list.txt" or waveforms, with any model, training or front-end option.
+        """Train on files, folders, "@list.txt" or waveforms, with any option of the model, training or front end.
 
-        A waveform is an array at the rate `sr`, or a pair of an array and its rate; give one, or any iterable of them.
+        A waveform is an array at the rate `sr`, or a pair of an array and its rate. Give one, or any iterable of them.
         `validation` is further recordings, on which the error is measured and nothing is learned.
         `init` is a model, or its file, to go on from. `on_record` is given each new record of the history.
         `checkpoint` is a file to save the run in as it goes, and with `resume`, to go on from.
-        `on_error` is given the error of each unreadable file; the default raises it.
+        `on_error` is given the error of each unreadable file. By default, that error is raised.
         """
-        saved = None if checkpoint is None else Path(checkpoint)
-        origin = None if init is None else (init if isinstance(init, AudioModel) else cls.load(init)).to_file()
-        held_out = [] if validation is None else find(validation, sr)
-        job = training.Job(find(recordings, sr), options, held_out, origin, saved, resume)
-        return cls.from_file(training.train(job, on_progress, on_record, on_error))
+        from gammabm.audio.training import run  # it imports optax, which is slow and which nothing else needs
+
+        if init is not None and not isinstance(init, AudioModel):
+            init = cls.load(init)
+        job = run.Job(
+            recordings=find(recordings, sr),
+            options=options,
+            validation=[] if validation is None else find(validation, sr),
+            init=None if init is None else init.bundle,
+            checkpoint=None if checkpoint is None else Path(checkpoint),
+            resume=resume,
+            on_progress=on_progress,
+            on_record=on_record,
+            on_error=on_error,
+        )
+        return cls(run.train(job))
 
     @classmethod
     def packaged(cls, name: str = "speech") -> Self:
         """One of the models that come with the package: "speech", "phase-free", "restoration" or "generative"."""
-        if name not in PACKAGED:
-            raise InputError(f"there is no packaged model {name!r}; choose from {', '.join(PACKAGED)}")
-        return replace(cls.load(PACKAGED[name].path), partner=PACKAGED[name].partner)
+        if name not in FILES:
+            raise InputError(f"there is no packaged model {name!r}; choose from {', '.join(FILES)}")
+        bundle = cls.load(FILES[name]).bundle
+        for role, other in ROLES.get(name, {}).items():
+            bundle = bundle.joined(role, cls.load(FILES[other]).bundle)
+        return cls(bundle)
 
     @classmethod
     def packaged_with(cls, weights: str) -> Self:
         """The packaged model that has this fingerprint, as `codes.header.model` gives it."""
-        for name in PACKAGED:
-            if fingerprint((found := cls.packaged(name)).model) == weights:
+        for path in FILES.values():
+            found = cls.load(path)
+            if found.bundle.maker_of(weights):
                 return found
         raise InputError(
             f"these codes were made with another model ({weights!r}) than the packaged ones; name it with -m"
@@ -105,26 +124,23 @@ class AudioModel:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Read a model file."""
         stored = ModelFile.load(path)
-        try:
-            return cls.from_file(stored)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-
-    @classmethod
-    def from_file(cls, stored: ModelFile) -> Self:
-        if stored.front_end is None:
-            raise InputError("this model was trained on a table, so it has no audio front end")
-        front_end = options.parse(FrontEnd, stored.front_end)
-        if front_end.n_columns != stored.model.n_columns or stored.model.config.density != bool(stored.typical_energy):
-            raise InputError("the file is damaged: its front end does not fit its model")
-        return cls(stored.model, front_end, stored.typical_energy)
-
-    def to_file(self) -> ModelFile:
-        return ModelFile(self.model, self.front_end.as_dict(), self.typical_energy)
+        with container.blaming(path):
+            return cls(Bundle.from_file(stored))
 
     def save(self, path: PathLike) -> None:
-        self.to_file().save(path)
+        """Write a model file, which holds every model of the bundle."""
+        self.bundle.to_file().save(path)
+
+    @property
+    def model(self) -> Model:
+        """The main model of the bundle."""
+        return self.bundle.main.model
+
+    @property
+    def front_end(self) -> FrontEnd:
+        return self.bundle.main.front_end
 
     @property
     def history(self) -> list[Record]:
@@ -135,24 +151,54 @@ class AudioModel:
         """W, V, b, c and d as the paper prints them. `part` may also be "decoder" or "binary_decoder"."""
         return paper_parameters(self.model, part)
 
+    def to_jax(self) -> Machine:
+        """The model as a pytree with `encode`, `decode`, `free_energy`, `log_prob` and `gibbs`, on rows of `frames`."""
+        return Machine.of(self.model)
+
+    def to_torch(self) -> "TorchMachine":
+        """The model as a `torch.nn.Module`, with the same methods as `to_jax` gives."""
+        from gammabm.interop.torch_module import TorchMachine
+
+        return TorchMachine(self.to_jax())
+
+    def frames(self, waveform: ArrayLike, sr: int) -> np.ndarray:
+        """The rows that the model sees, as (channels, frames, columns). They are the frames that `encode` encodes.
+
+        A row holds the magnitudes of one frame, divided by its gain if the model has one.
+        """
+        return np.concatenate([rows for rows, _ in rows_and_levels(from_array(waveform, sr), self.front_end)], 1)
+
     def reconstruct(self, waveform: ArrayLike, sr: int, *, binary: bool = False) -> np.ndarray:
-        """Encode and decode the magnitudes, and resynthesise with the original phase. Same shape, float32."""
+        """Encode and decode the magnitudes, and resynthesise with the original phase. The shape stays the same."""
         out = resynthesise(from_array(waveform, sr), self.front_end, self.round_trip(binary)).whole()
         return out.reshape(np.shape(waveform))
 
     def reconstruct_file(self, source: PathLike, target: PathLike, *, binary: bool = False) -> Sound:
         """`reconstruct` from file to file, in constant memory."""
         with decoding.opened(source) as sound:
-            writing.write(
-                writing.other_than(source, target), resynthesise(sound, self.front_end, self.round_trip(binary))
-            )
+            rebuilt = resynthesise(sound, self.front_end, self.round_trip(binary))
+            writing.write(writing.other_than(source, target), rebuilt)
         return sound
 
+    def round_trip(self, binary: bool = False) -> SpectralTransform:
+        """The function from magnitudes of shape (channels, frames, bins) to their reconstruction."""
+        if not binary:
+            return through_rows(self.front_end, self.model.reconstruct)
+        model = self.encoder(binary=True, phase=True).model
+        to_bits = coding.binary_encoder(model, self.front_end)
+        return through_rows(self.front_end, lambda rows: binary_codes.decode(model, to_bits(rows)))
+
+    def evaluate(self, recordings: inputs.Inputs, *, binary: bool = False, on_error: OnError = stop) -> Evaluation:
+        """Score the reconstructions of audio files."""
+        paths = [source.path for source in inputs.find(recordings)]
+        return evaluation.evaluate(evaluation.trials(paths, self.front_end, self.round_trip(binary), on_error))
+
     def encode(self, waveform: ArrayLike, sr: int, *, binary: bool = False, phase: bool = True) -> Codes:
-        """Without `phase`, only the codes and gains are kept, and decoding has to estimate a phase."""
+        """The codes of a recording. Without `phase`, only codes and gains are kept, and decoding estimates a phase."""
         return self._encode(from_array(waveform, sr), binary, phase)
 
     def encode_file(self, source: PathLike, *, binary: bool = False, phase: bool = True) -> Codes:
+        """`encode` an audio file."""
         with decoding.opened(source) as sound:
             return self._encode(sound, binary, phase)
 
@@ -161,43 +207,34 @@ class AudioModel:
         with decoding.opened(source) as sound:
             self._encode(sound, binary, phase, spooled=True).save(writing.other_than(source, target))
 
-    def encoder(self, binary: bool, phase: bool) -> "AudioModel":
-        """The model that makes codes of this kind, or an InputError if there is none."""
+    def encoder(self, binary: bool, phase: bool) -> SpectralModel:
+        """The model that makes codes of this kind. Raise `InputError` if it cannot."""
+        found = self.bundle.in_role("binary" if binary else "real")
         if not phase:
-            coding.check_phase_free(self.front_end)
-        found = (
-            self._either(lambda model: model.network.params.binary_decoder if binary else model.network.params.decoder)
-            or self
-        )
+            coding.check_phase_free(found.front_end)
         if binary:
             found.model.require_rbm("a binary code", binary_hidden=True)
         return found
 
     def decode(self, codes: Codes) -> np.ndarray:
-        """The waveform, at `codes.header.sample_rate`: (samples,) for one channel, else (channels, samples)."""
+        """The waveform at `codes.header.sample_rate`: (samples,) for one channel, or else (channels, samples)."""
         out = self._decode(codes).whole()
         return out[0] if len(out) == 1 else out
 
     def decode_to_file(self, codes: Codes, target: PathLike) -> None:
-        """With codes from `Codes.open`, it takes constant memory."""
+        """`decode` to an audio file. With codes from `Codes.open`, it takes constant memory."""
         writing.write(target, self._decode(codes))
-
-    def evaluate(
-        self, recordings: inputs.Inputs, *, binary: bool = False, on_error: OnError = training.stop
-    ) -> Evaluation:
-        paths = [source.path for source in inputs.find(recordings)]
-        return evaluation.evaluate(evaluation.trials(paths, self.front_end, self.round_trip(binary), on_error))
 
     def restore(self, waveform: ArrayLike, sr: int, **options: Any) -> tuple[np.ndarray, int]:
         """Find and repair flaws, with the options of `restorer`.
 
-        Returns the waveform and its rate, which rises only if a filled band needs it.
+        It returns the waveform and its rate, which rises only if a filled band needs it.
         """
         with self.restorer(sr=sr, **options).restoring(lambda: nullcontext(from_array(waveform, sr))) as (sound, _):
             return sound.whole().reshape(*np.shape(waveform)[:-1], -1), sound.rate
 
     def restore_file(self, source: PathLike, target: PathLike, **options: Any) -> Outcome:
-        """`restore` from file to file, in constant memory. Returns what was found and what was repaired."""
+        """`restore` from file to file, in constant memory. It returns what was found and what was repaired."""
         with self.restorer(**options).restoring(lambda: decoding.opened(source)) as (sound, outcome):
             writing.write(writing.other_than(source, target), sound)
         return outcome
@@ -213,19 +250,20 @@ class AudioModel:
     ) -> Restorer:
         """Check the options of `restore`, once for any number of recordings.
 
-        `only` names the flaws to repair. `missing` is a band to fill, as (low, high) in Hz, or a list of them; alone,
-        it repairs nothing else. `level_db` is the gain of a filled band. `noise` is a sample of the noise alone: a
-        path, a pair of a waveform and its rate, or a waveform at the rate `sr`.
+        `only` names the flaws to repair. `missing` is a band to fill, as (low, high) in Hz, or a list of them. Used
+        alone, it repairs nothing else. `level_db` is the gain of a filled band. `noise` is a sample of the noise
+        alone, as a path, a pair of a waveform and its rate, or a waveform at the rate `sr`.
         """
-        prior, density = ((m.model, m.front_end) if m else None for m in (self._prior, self._density))
-        restorer = Restorer(prior, density, parse_flaws(only), bands.parse(missing), None, level_db)
-        return restorer if noise is None else replace(restorer, noise=_noise_sample(noise, sr, self._prior or self))
+        bundle = self.bundle
+        request = Request(only, missing, noise, level_db, sr)
+        return request.restorer(bundle.in_role("prior"), bundle.denoiser, bundle.density, bundle.filler)
 
     def score(self, waveform: ArrayLike, sr: int) -> Score:
         """How unusual the recording is, as a whole and frame by frame, and which flaws it has."""
         return self._score(lambda: nullcontext(from_array(waveform, sr)))
 
     def score_file(self, source: PathLike) -> Score:
+        """`score` an audio file."""
         return self._score(lambda: decoding.opened(source))
 
     def sample(self, seconds: float = 3.0, *, random_state: int | None = None) -> np.ndarray:
@@ -233,14 +271,19 @@ class AudioModel:
         density = self.require_density()
         return synthesis.synthesise(density.model, density.front_end, seconds, random_state)
 
-    def require_density(self, or_prior: bool = False) -> "AudioModel":
-        """The model that gives densities, or failing that and with `or_prior`, the one that diagnoses."""
-        if not (found := self._density or (self._prior if or_prior else None)):
+    def require_density(self) -> SpectralModel:
+        """The model that gives densities. Raise `InputError` if there is none."""
+        if not self.bundle.density:
             raise InputError(
                 f"this needs a density, and the model's recipe, {self.model.config.recipe!r}, does not train one; "
                 "train one with `gammabm train --recipe generative`"
             )
-        return found
+        return self.bundle.density
+
+    def check_can_score(self) -> None:
+        """Raise `InputError` unless the model can either rate how unusual a recording is, or find its noise."""
+        if not self.bundle.denoiser:
+            self.require_density()
 
     def _encode(self, sound: Sound, binary: bool, phase: bool, spooled: bool = False) -> Codes:
         maker = self.encoder(binary, phase)
@@ -249,43 +292,34 @@ class AudioModel:
     def _decode(self, codes: Codes) -> Sound:
         if not isinstance(codes, Codes):
             raise InputError(f"decoding needs the Codes that `encode` or `load` gives, not a {type(codes).__name__}")
-        maker = self._either(lambda model: fingerprint(model) == codes.header.model) or self
+        maker = self.bundle.maker_of(codes.header.model) or self.bundle.main
         return coding.decode(maker.model, maker.front_end, codes)
 
     def _score(self, opener: Opener) -> Score:
-        rater = self.require_density(or_prior=True)
-        judge, rated = self._prior or rater, Novelty(np.full((1, 1), np.nan), rater.front_end.frame_rate)
-        if rater.typical_energy:
+        self.check_can_score()
+        density = self.bundle.density
+        if density and density.typical_energy:
             with opener() as sound:
-                rated = novelty(rater.model, rater.front_end, rater.typical_energy, sound)
+                rated = novelty(density.model, density.front_end, density.typical_energy, sound)
+        else:
+            rated = Novelty(np.full((1, 1), np.nan), self.front_end.frame_rate)
         with opener() as sound:
-            return Score(**vars(diagnose(judge.model, judge.front_end, sound)), **vars(rated))
+            found = diagnose(self.bundle.in_role("prior"), self.bundle.denoiser, sound)
+        return Score(**vars(found), **vars(rated))
 
-    def _either(self, suits: Callable[[Model], object]) -> "AudioModel | None":
-        """This model if it suits a purpose, or else its partner if that does."""
-        if suits(self.model):
-            return self
-        return self._partner if self._partner and suits(self._partner.model) else None
+    def __getstate__(self) -> dict[str, Any]:
+        return {"model_file": self.bundle.to_file().to_bytes()}
 
-    @cached_property
-    def _partner(self) -> "AudioModel | None":
-        return self.load(PACKAGED[self.partner].path) if self.partner else None
-
-    @property
-    def _density(self) -> "AudioModel | None":
-        return self._either(lambda model: model.config.density)
-
-    @property
-    def _prior(self) -> "AudioModel | None":
-        return self._either(lambda model: model.network.params.noise_estimator)
-
-    def round_trip(self, binary: bool = False) -> SpectralTransform:
-        """The function from magnitudes, (channels, frames, bins), to their reconstruction."""
-        if not binary:
-            return through_rows(self.front_end, self.model.reconstruct)
-        model = self.encoder(binary=True, phase=True).model
-        find = coding.binary_encoder(model, self.front_end)
-        return through_rows(self.front_end, lambda rows: binary_codes.decode(model, find(rows)))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "model_file" in state:
+            self.bundle = Bundle.from_file(ModelFile.from_bytes(state["model_file"]))
+            return
+        # Before format 5, a pickle held one model, and named the packaged model that filled its other role.
+        header = {"front_end": vars(state["front_end"]), "typical_energy": state["typical_energy"]}
+        self.bundle = Bundle.from_file(pickles.model_file(state["model"], **header))
+        for role, other in chain.from_iterable(roles.items() for roles in ROLES.values()):
+            if other == state["partner"]:
+                self.bundle = self.bundle.joined(role, self.load(FILES[other]).bundle)
 
     def __repr__(self) -> str:
         architecture = self.model.architecture
@@ -293,13 +327,3 @@ class AudioModel:
             f"AudioModel(kind={architecture.kind!r}, n_components={architecture.n_components}, "
             f"recipe={self.model.config.recipe!r}, sample_rate={self.front_end.sample_rate})"
         )
-
-
-def _noise_sample(noise: Any, sr: int | None, model: AudioModel) -> NoiseSample:
-    if isinstance(noise, str | os.PathLike):
-        with decoding.opened(noise) as sound:
-            return NoiseSample.of(sound, model.front_end)
-    with_rate = has_rate(noise)
-    if not with_rate and sr is None:
-        raise InputError("give the sample of the noise as a path, or as a pair of a waveform and its rate")
-    return NoiseSample.of(from_array(*(noise if with_rate else (noise, sr))), model.front_end)

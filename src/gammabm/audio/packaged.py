@@ -1,22 +1,21 @@
 """The models that come with the package. Their weights never change, because code files name them."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 DATA = Path(__file__).parent.parent / "data"
 
-
-@dataclass(frozen=True)
-class Packaged:
-    path: Path
-    partner: str | None = None
-    """Another packaged model of the same sound, which does what this one cannot."""
-
-
-PACKAGED = {
-    "speech": Packaged(DATA / "speech.safetensors"),
-    "phase-free": Packaged(DATA / "speech-phase-free.safetensors", "phase-free-binary"),
-    "phase-free-binary": Packaged(DATA / "speech-phase-free-binary.safetensors", "phase-free"),
-    "restoration": Packaged(DATA / "speech-restoration.safetensors", "generative"),
-    "generative": Packaged(DATA / "speech-generative.safetensors", "restoration"),
+FILES = {
+    "speech": DATA / "speech.safetensors",
+    "phase-free": DATA / "speech-phase-free.safetensors",
+    "phase-free-binary": DATA / "speech-phase-free-binary.safetensors",
+    "restoration": DATA / "speech-restoration.safetensors",
+    "generative": DATA / "speech-generative.safetensors",
 }
+
+ROLES = {
+    "phase-free": {"binary": "phase-free-binary"},
+    "phase-free-binary": {"real": "phase-free"},
+    "restoration": {"density": "generative"},
+    "generative": {"prior": "restoration"},
+}
+"""The roles in a packaged model's bundle that another packaged model of the same sound fills."""

@@ -18,7 +18,7 @@ _SMALL_AUDIO, _SMALL_CODES = 2**21, 2**26
 
 def each(task: str, function: Callable[[Path], T], paths: Sequence[Path]) -> Iterator[T | InputError]:
     """The result for each file in order, or its failure. Small files are taken several at a time."""
-    from gammabm.models.compute import in_threads
+    from gammabm.runtime.threads import in_threads
 
     def attempt(path: Path) -> T | InputError:
         try:

@@ -13,6 +13,7 @@ from gammabm.errors import InputError
 if TYPE_CHECKING:
     from gammabm.audio.evaluation.comparison import Comparison
     from gammabm.audio.model import AudioModel
+    from gammabm.reports.evaluation import EvaluationReport
 
 
 def evaluate(
@@ -63,13 +64,7 @@ def evaluate(
             for note in notes:
                 console.note(note)
         if report and paths:
-            from gammabm.audio.evaluation.report import Subject, write
-
-            subjects = {
-                name: Subject(repr(loaded) + ", binary codes" * binary, loaded.front_end, transforms[name])
-                for name, loaded in models.items()
-            }
-            write(report / "report.html", subjects, result, notes, list(map(str, failures)))
+            _report(models, binary, result, notes, failures).write(report / "report.html")
             console.note(f"report: {report / 'report.html'}")
 
 
@@ -78,6 +73,28 @@ def _load(paths: list[Path]) -> dict[str, "AudioModel"]:
         if paths.count(path) > 1:
             raise InputError(f"{path}: this model was given twice")
     return {str(path): runtime.load_model(path) for path in paths} or {"speech (packaged)": runtime.load_model(None)}
+
+
+def _report(
+    models: Mapping[str, "AudioModel"], binary: bool, result: "Comparison", notes: list[str], failures: list[InputError]
+) -> "EvaluationReport":
+    from gammabm.audio.evaluation import examples
+    from gammabm.reports.evaluation import EvaluationReport
+
+    subjects = {name: (loaded.front_end, loaded.round_trip(binary)) for name, loaded in models.items()}
+    ranked_by, worst = examples.worst(subjects, result)
+    first, *others = result.models.values()
+    ending = ", binary codes" if binary else ""
+    return EvaluationReport(
+        models=[(result.letters[name], name, repr(loaded) + ending) for name, loaded in models.items()],
+        table=result.table() if others else first.table(),
+        differences=result.difference_table() if others else None,
+        remarks=result.remarks(),
+        notes=notes,
+        failures=list(map(str, failures)),
+        ranked_by=ranked_by,
+        examples=worst,
+    )
 
 
 def _notes(models: Mapping[str, "AudioModel"], rates: set[int], same_spectrogram: bool) -> list[str]:
@@ -92,7 +109,9 @@ def _notes(models: Mapping[str, "AudioModel"], rates: set[int], same_spectrogram
     ]
     if not same_spectrogram:
         notes.append("the models use different spectrograms, so MSE_amp and MSE_log cannot be compared between them")
-    return notes + [metrics.PESQ_HINT] * (not metrics.has_pesq())
+    if not metrics.has_pesq():
+        notes.append(metrics.PESQ_HINT)
+    return notes
 
 
 def _print(result: "Comparison", json: bool) -> None:

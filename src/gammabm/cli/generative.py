@@ -46,7 +46,9 @@ def score(
     if json and as_csv:
         raise InputError("choose one of --json and --csv")
     loaded, sources = runtime.load_model(model, "generative"), finder.find(inputs)
-    loaded.require_density(or_prior=not plot)
+    loaded.check_can_score()
+    if plot:
+        loaded.require_density()
     pictures = outputs.for_each(inputs, sources, plot, ".png") if plot else []
     outputs.check(pictures, outputs.read_by(inputs, sources, model), force)
     rows: list[dict[str, Any]] = []
@@ -58,9 +60,10 @@ def score(
                 continue
             rows.append({"file": str(source.path)} | {name: getattr(found, name) for name in _COLUMNS})
             if plot:
-                from gammabm.audio.evaluation import plots
+                from gammabm.reports import plots
 
-                plots.save(pictures[index], plots.timeline(found, console.printable(source.path.name)))
+                title = f"{console.printable(source.path.name)}: score {found.score:.2f}"
+                plots.save(pictures[index], plots.timeline(found.timeline, found.frame_rate, title))
         header = ["file", *_COLUMNS]
         if json:
             console.print_json(rows)
@@ -87,19 +90,21 @@ def sample(
     """
     import numpy as np
 
-    from gammabm.audio.evaluation import plots
     from gammabm.audio.io import writing
     from gammabm.audio.io.sound import Sound
     from gammabm.cli import outputs
+    from gammabm.reports import plots
 
-    loaded = runtime.load_model(model, "generative").require_density()
+    loaded = runtime.load_model(model, "generative")
+    front_end = loaded.require_density().front_end
     is_file = output.suffix.lower() in (".wav", ".flac", ".png")
     ends = outputs.audio_suffix(output, None), ".png"
     sound, picture = ((output if is_file else output / "sample").with_suffix(end) for end in ends)
     outputs.check([sound, picture], outputs.read_by([], [], model), force)
-    front_end, samples = loaded.front_end, loaded.sample(seconds, random_state=seed)[None]
+    samples = loaded.sample(seconds, random_state=seed)[None]
     writing.write(sound, Sound(front_end.sample_rate, 1, [samples]))
-    plots.save(picture, plots.spectrograms({"Sample": np.abs(front_end.stft.forward(samples))[0]}, front_end))
+    magnitudes = np.abs(front_end.stft.forward(samples))[0]
+    plots.save(picture, plots.spectrograms({"Sample": magnitudes}, plots.Grid.of(front_end)))
     print(console.printable(str(sound)), console.printable(str(picture)), sep="\n")
 
 

@@ -17,7 +17,9 @@ def info(file: Annotated[Path, Argument(help="A model, code or checkpoint file."
     from gammabm.storage import container, registry
 
     facts: dict[str, Any] = {"type": container.type_of(file), "bytes": file.stat().st_size}
-    facts |= registry.read(file, lazily=True).describe()
+    stored = registry.read(file, lazily=True)
+    with container.blaming(file):
+        facts |= stored.describe()
     if "seconds" in facts:
         facts["bits_per_second"] = round(8 * facts["bytes"] / facts["seconds"])
     if json:

@@ -1,12 +1,16 @@
 """gammabm inspect"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from gammabm.cli import console
 from gammabm.cli.arguments import Force
+from gammabm.errors import InputError, OnError
+
+if TYPE_CHECKING:
+    from gammabm.reports.inspection import Inspection
 
 
 def inspect(
@@ -22,14 +26,49 @@ def inspect(
 
     Example: gammabm inspect model.safetensors -o inside/
     """
-    from gammabm.audio.evaluation import inspection
     from gammabm.audio.io import inputs as finder
-    from gammabm.audio.packaged import PACKAGED
+    from gammabm.audio.packaged import FILES
     from gammabm.cli import outputs
 
-    path = PACKAGED[str(model)].path if str(model) in PACKAGED and not model.is_file() else model
-    sources, page, arrays = finder.find(data) if data else [], output / "report.html", output / "parameters.npz"
+    path = FILES[str(model)] if str(model) in FILES and not model.is_file() else model
+    sources = finder.find(data) if data else []
+    page, arrays = output / "report.html", output / "parameters.npz"
     outputs.check([page, arrays], outputs.read_by(data or [], sources, path), force)
     with console.collecting_failures() as fail:
-        inspection.inspect(path, [source.path for source in sources], fail).write(str(model), page, arrays)
+        _inspection(path, [source.path for source in sources], fail).write(str(model), page, arrays)
         print(console.printable(str(page)))
+
+
+def _inspection(path: Path, recordings: list[Path], on_error: OnError) -> "Inspection":
+    from gammabm.audio import inspection as audio
+    from gammabm.audio.bundle import Bundle
+    from gammabm.reports import inspection
+    from gammabm.storage import container, entries, registry
+    from gammabm.storage.bundles import ModelFile
+    from gammabm.storage.checkpoints import Checkpoint
+    from gammabm.storage.machines import MachineFile
+
+    stored: object = registry.read(path, lazily=True)
+    with container.blaming(path):
+        facts = {}
+        if isinstance(stored, Checkpoint):
+            if stored.snapshot is None:
+                raise InputError(
+                    f"a checkpoint of format {stored.format_version} does not describe its model; "
+                    "go on with `gammabm train --resume`, and inspect the next checkpoint or the finished model"
+                )
+            facts["checkpoint"] = f"step {stored.step:,} of {stored.n_steps:,}"
+            stored = stored.snapshot
+        if not isinstance(stored, ModelFile | MachineFile):
+            raise InputError("this is a code file, and a model or a checkpoint is needed")
+        if recordings and (isinstance(stored, MachineFile) or stored.front_end is None):
+            raise InputError("this model was trained on a table, so it cannot be given recordings")
+        if isinstance(stored, MachineFile):
+            return inspection.of_machine(stored)
+        facts |= stored.describe()
+        if stored.front_end is None:
+            return inspection.of_model(
+                inspection.Subject.of_table(entries.to_model(stored.main), stored.columns), facts
+            )
+        bundle = Bundle.from_file(stored)
+    return inspection.of_model(audio.subject(bundle, recordings, on_error), facts)

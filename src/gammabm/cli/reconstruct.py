@@ -55,15 +55,15 @@ def demo(
 
     Example: gammabm demo -o demo/
     """
-    from gammabm.audio.evaluation import demonstration
-    from gammabm.audio.evaluation.repair_report import RepairReport
     from gammabm.audio.files import read
     from gammabm.audio.io import writing
     from gammabm.audio.model import DATA
+    from gammabm.audio.repair import demonstration
     from gammabm.cli import outputs
     from gammabm.cli.evaluate import evaluate
     from gammabm.cli.restore import restore
     from gammabm.cli.train import train
+    from gammabm.reports.repair import RepairReport
 
     *seen, unseen = map(str, sorted((DATA / "sample").glob("*.flac")))
     model, sound = output / "model.safetensors", output / "reconstruction.wav"

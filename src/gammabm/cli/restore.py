@@ -50,18 +50,20 @@ def restore(
     """
     from gammabm.audio.io import decoding, writing
     from gammabm.audio.io import inputs as finder
-    from gammabm.audio.tasks.repair import Outcome
+    from gammabm.audio.repair.outcome import Outcome
     from gammabm.cli import outputs
     from gammabm.cli.batch import convert_each
 
     named = [_band(text) for text in missing or []]
-    restorer = runtime.load_model(model, "restoration").restorer(
-        only=only or None, missing=named, noise=noise, level_db=level
-    )
-    if restorer.density and any(high > (top := restorer.density[1].sample_rate / 2) for _, high in named):
-        console.note(f"the model ends at {top:g} Hz, so nothing above that is filled")
+    loaded = runtime.load_model(model, "restoration")
+    restorer = loaded.restorer(only=only or None, missing=named, noise=noise, level_db=level)
+    if named:
+        top = loaded.require_density().front_end.sample_rate / 2
+        if any(high > top for _, high in named):
+            console.note(f"the model ends at {top:g} Hz, so nothing above that is filled")
     if report:
-        from gammabm.audio.evaluation.repair_report import RepairReport
+        from gammabm.audio.repair.excerpts import most_changed
+        from gammabm.reports.repair import RepairReport
 
         page, sources = RepairReport(report), finder.find(inputs)
         outputs.check(page.paths(len(sources)), outputs.read_by(inputs, sources, model, noise), force or resume)
@@ -74,7 +76,7 @@ def restore(
     def converted(source: Path, target: Path, outcome: Outcome) -> None:
         console.note(f"{source}: {outcome}")
         if report:
-            page.add(source, target, outcome)
+            page.add(source, outcome, most_changed(source, target))
 
     def finish(failures: list[InputError]) -> None:
         if report:
@@ -96,6 +98,7 @@ def restore(
 
 
 def _band(text: str) -> tuple[float, float]:
-    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)-(\d+(?:\.\d+)?)", text)):
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)-(\d+(?:\.\d+)?)", text)
+    if not match:
         raise InputError(f"--missing {text!r} is not a band in Hz, such as 3400-8000")
     return float(match[1]), float(match[2])

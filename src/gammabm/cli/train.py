@@ -76,17 +76,17 @@ def train(
     from gammabm import options
     from gammabm.audio.io import inputs as finder
     from gammabm.audio.model import AudioModel
-    from gammabm.audio.tasks import training
+    from gammabm.audio.training import settings
+    from gammabm.audio.training.validation import summary
     from gammabm.cli import outputs
-    from gammabm.training import devices
-    from gammabm.training.validation import summary
+    from gammabm.runtime import devices
 
     flags = {"kind": kind, "n_components": hidden, "recipe": recipe, "n_iter": epochs, "random_state": seed}
     flags |= {"sample_rate": sample_rate, "n_fft": n_fft, "hop_length": hop_length}
     chosen = _read_config(config) | options.given(flags | {"binary": binary or None, "finetune": finetune or None})
-    training.refuse_unknown(chosen)
+    settings.refuse_unknown(chosen)
     if init is None:  # otherwise its options count too, and it can be loaded only after the hosts have joined
-        training.split_options(chosen)
+        settings.of_model(chosen)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     named = [*inputs, *(validation or [])]
     protected = outputs.read_by(named, finder.find(named), config, init)

@@ -2,15 +2,28 @@
 
 from sklearn.base import BaseEstimator
 
+from gammabm.errors import InputError
+from gammabm.estimators import wrapper
 from gammabm.estimators.autoencoder import Autoencoder
+from gammabm.estimators.imputer import RBMImputer
+from gammabm.estimators.outliers import RBMOutlierDetector
 from gammabm.estimators.rbm import BernoulliRBM, GammaGammaRBM, GammaRBM, GaussianRBM
 from gammabm.estimators.unrestricted import BoltzmannMachine, GammaBoltzmannMachine
+from gammabm.storage import entries
+from gammabm.storage.bundles import ModelFile
 from gammabm.storage.machines import MachineFile
-from gammabm.storage.models import ModelFile
 
 
 def from_file(stored: ModelFile | MachineFile) -> BaseEstimator:
     if isinstance(stored, MachineFile):
         return (GammaBoltzmannMachine if stored.units == "gamma" else BoltzmannMachine).from_file(stored)
-    classes = GammaRBM, GammaGammaRBM, GaussianRBM, BernoulliRBM, Autoencoder
-    return next(cls for cls in classes if stored.model.architecture.kind in cls.kinds).from_file(stored)
+    kind = entries.architecture_of(stored.main).kind
+    if wrapper.WRAPPER in stored.entries:
+        for wrapping in RBMImputer, RBMOutlierDetector:
+            if wrapping.stored_name == wrapper.header_of(stored).name and kind == "gamma":
+                return wrapping.from_file(stored)
+    else:
+        for cls in GammaRBM, GammaGammaRBM, GaussianRBM, BernoulliRBM, Autoencoder:
+            if kind in cls.kinds:
+                return cls.from_file(stored)
+    raise InputError("the file is damaged: no estimator has this kind of model")

@@ -8,17 +8,17 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from gammabm.inference import gibbs
-from gammabm.models import random
-from gammabm.models.network import Network
-from gammabm.models.random import Key
+from gammabm.models.model import Network
 from gammabm.models.rbm import RBM
+from gammabm.runtime import random
+from gammabm.runtime.random import Key
 
 _LARGE_WEIGHTS = 2**15
 
 
 def is_large(network: Network) -> bool:
     """The chains of a large model drift slowly through one broad mode; those of a small one jump between modes."""
-    return network.architecture.n_weights(network.n_columns) >= _LARGE_WEIGHTS
+    return network.n_weights >= _LARGE_WEIGHTS
 
 
 def independent(network: Network, rbm: RBM, key: Key) -> RBM:
@@ -26,7 +26,7 @@ def independent(network: Network, rbm: RBM, key: Key) -> RBM:
 
     Scaling the energy down to 0 would not do: for continuous units that has no finite Z.
     """
-    visible = rbm.visible.matching(*network.visible_moments).astype(rbm.weights.dtype)
+    visible = rbm.visible.matching(*network.transform.visible_moments).astype(rbm.weights.dtype)
     if rbm.hidden.n_statistics == 1:
         hidden = jnp.zeros_like(rbm.hidden_bias)
     else:
@@ -92,6 +92,6 @@ def _flip(rbm: RBM, key: Key, h: Array, natural: Array, column: Callable[[Array]
 
 def default_steps(network: Network) -> int:
     """For samples: more for small models, whose steps are cheap."""
-    return (
-        300 if is_large(network) else min(10_000, max(1000, 2**21 // network.architecture.n_weights(network.n_columns)))
-    )
+    if is_large(network):
+        return 300
+    return min(10_000, max(1000, 2**21 // network.n_weights))

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from gammabm.models.compute import jit, map_rows
-from gammabm.models.model import Model
-from gammabm.models.network import Network
+from gammabm.models.model import Model, Network
+from gammabm.runtime.blocks import map_rows
+from gammabm.runtime.compilation import jit
 
 LOUDNESS_POWER = 0.6
 """An error in the logarithm of a magnitude is heard about in proportion to this power of the magnitude."""

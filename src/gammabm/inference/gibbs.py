@@ -6,9 +6,9 @@ from typing import NamedTuple
 from jax import Array
 from jax.typing import ArrayLike
 
-from gammabm.models import random
-from gammabm.models.random import Key
 from gammabm.models.rbm import RBM
+from gammabm.runtime import random
+from gammabm.runtime.random import Key
 
 
 class Sweep(NamedTuple):

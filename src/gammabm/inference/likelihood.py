@@ -11,14 +11,18 @@ from jax import Array
 
 from gammabm.errors import InputError
 from gammabm.inference.annealing import anneal
-from gammabm.models import random
-from gammabm.models.compute import jit, map_rows
-from gammabm.models.model import LogZ, Model
-from gammabm.models.network import Network
+from gammabm.models.model import Model, Network
+from gammabm.models.records import LogZ
+from gammabm.runtime import random
+from gammabm.runtime.blocks import map_rows
+from gammabm.runtime.compilation import jit
 
 MAX_ENUMERATED = 20
 """Up to this many binary hidden units, Z is a sum over all their states."""
+MAX_EXACT_UNITS = 12
+"""Up to this many, training can afford that sum at every update."""
 _N_STEPS = 2000
+_STATES_AT_ONCE = 4096
 
 _anneal = jit(anneal, float64=True, static_argnums=3)
 
@@ -31,7 +35,7 @@ def can_enumerate(model: Model) -> bool:
 def hidden_log_masses(model: Model) -> np.ndarray:
     """log Z + log p(h) for each state h, numbered by its bits."""
     states = np.arange(2**model.architecture.n_components)
-    return map_rows(partial(_numbered_log_masses, model.network), states, size=min(len(states), 4096))
+    return map_rows(partial(_numbered_log_masses, model.network), states, size=min(len(states), _STATES_AT_ONCE))
 
 
 def exact_log_z(model: Model) -> LogZ:
@@ -108,7 +112,14 @@ def _sparse_states(model: Model) -> tuple[int, float]:
 def enumerated_log_z(network: Network) -> Array:
     """The exact log Z as a differentiable function, for a network with few binary hidden units."""
     n_hidden = network.architecture.n_components
-    return jax.nn.logsumexp(_log_masses(network, bits(jnp.arange(2**n_hidden), n_hidden)))
+
+    def log_mass(numbers: Array) -> Array:
+        return jax.nn.logsumexp(_log_masses(network, bits(numbers, n_hidden)))
+
+    numbers = jnp.arange(2**n_hidden)
+    if len(numbers) <= _STATES_AT_ONCE:
+        return log_mass(numbers)
+    return jax.nn.logsumexp(jax.lax.map(jax.checkpoint(log_mass), numbers.reshape(-1, _STATES_AT_ONCE)))
 
 
 def _log_masses(network: Network, on: Array) -> Array:
@@ -129,5 +140,4 @@ def _listed_log_masses(network: Network, active: Array) -> Array:
 
 @partial(jit, float64=True)
 def _unnormalised(network: Network, x: Array) -> Array:
-    rbm = network.rbm()
-    return network.transform.log_det(x) - rbm.free_energy(rbm.visible.statistics(network.transform.forward(x)))
+    return -network.free_energy(x)

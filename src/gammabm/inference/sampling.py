@@ -10,11 +10,11 @@ from jax import Array, lax
 from gammabm.errors import InputError
 from gammabm.inference import gibbs, likelihood
 from gammabm.inference.annealing import anneal, default_steps, is_large
-from gammabm.models import random
-from gammabm.models.compute import in_threads, jit
-from gammabm.models.model import Model
-from gammabm.models.network import Network
-from gammabm.models.random import Key
+from gammabm.models.model import Model, Network
+from gammabm.runtime import random
+from gammabm.runtime.compilation import jit
+from gammabm.runtime.random import Key
+from gammabm.runtime.threads import in_threads
 
 MAX_VALUES = 2**30
 _BLOCK, _CHAINS = 256, 64
@@ -30,16 +30,15 @@ def sample(model: Model, n_rows: int, seed: int, n_steps: int | None = None) -> 
     if not 1 <= n_rows <= MAX_VALUES // model.n_columns or n_steps < 1:
         raise InputError(f"cannot draw {n_rows:,} rows in {n_steps} steps; the limit is {MAX_VALUES:,} values")
     size = 4 * _BLOCK if exact else _CHAINS
-    states = _hidden_states(model, -(-n_rows // size), size, seed, None if exact else n_steps)
+    states = hidden_states(model, -(-n_rows // size), size, seed, None if exact else n_steps)
     rows = [np.asarray(_visible(model.network, random.key(seed, 1, index), h)) for index, h in enumerate(states)]
     return np.concatenate(rows)[:n_rows]
 
 
 def walk(model: Model, n_rows: int, seed: int, sweeps: int) -> np.ndarray:
     """The expected rows along one Gibbs chain, `sweeps` apart: neighbours are alike, as frames of sound are."""
-    h = next(
-        _hidden_states(model, 1, 1, seed, None if likelihood.can_enumerate(model) else default_steps(model.network))
-    )
+    n_steps = None if likelihood.can_enumerate(model) else default_steps(model.network)
+    (h,) = hidden_states(model, 1, 1, seed, n_steps)
     blocks = []
     for index in range(-(-n_rows // _BLOCK)):
         h, rows = _walk(model.network, random.key(seed, 2, index), h, sweeps)
@@ -47,7 +46,7 @@ def walk(model: Model, n_rows: int, seed: int, sweeps: int) -> np.ndarray:
     return np.concatenate(blocks)[:n_rows]
 
 
-def _hidden_states(model: Model, n_blocks: int, size: int, seed: int, n_steps: int | None) -> Iterator[Any]:
+def hidden_states(model: Model, n_blocks: int, size: int, seed: int, n_steps: int | None) -> Iterator[Any]:
     """Blocks of states: annealed, or without `n_steps` drawn from their exact probabilities."""
     if n_steps is not None:
         keys = (random.key(seed, 0, index) for index in range(n_blocks))

@@ -6,8 +6,8 @@ import numpy as np
 from jax import Array
 
 from gammabm.models.architectures import RBMArchitecture
-from gammabm.models.compute import jit
-from gammabm.models.network import Network
+from gammabm.models.model import Network
+from gammabm.runtime.compilation import jit
 
 
 def components(network: Network) -> np.ndarray:
@@ -21,7 +21,7 @@ def components(network: Network) -> np.ndarray:
 @jit
 def _slopes(network: Network) -> Array:
     def inputs(y: Array) -> Array:
-        v = network.from_warped.forward(y)
+        v = network.transform.mixing.forward(y)
         if not isinstance(network.architecture, RBMArchitecture):
             return network.architecture.encode(network.params.main, v)
         rbm = network.rbm()

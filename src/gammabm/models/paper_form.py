@@ -12,14 +12,15 @@ from numpy.typing import ArrayLike
 from gammabm import options
 from gammabm.errors import InputError
 from gammabm.models.architectures import RBMArchitecture
-from gammabm.models.compute import jit, map_rows
-from gammabm.models.model import Model
-from gammabm.models.network import Network
-from gammabm.models.units import Gamma, Gaussian, TruncatedGamma
+from gammabm.models.model import Model, Network
+from gammabm.models.units import Bernoulli, Gamma, Gaussian, NonzeroBernoulli, TruncatedGamma
+from gammabm.runtime.blocks import map_rows
+from gammabm.runtime.compilation import jit
 
 Part = Literal["main", "decoder", "binary_decoder"]
 
-_rbm, _visible = jit(Network.rbm), jit(lambda network, x: network.transform.forward(x))
+_rbm = jit(Network.rbm)
+_visible = jit(lambda network, x: network.transform.forward(x))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,23 +59,38 @@ class PaperParameters:
         return {name: np.asarray(value) for name, value in vars(self).items() if name[0] != "_" and value is not None}
 
 
+def has_paper_form(model: Model) -> bool:
+    """Whether the model is an RBM with the unit types of the paper."""
+    if not isinstance(model.architecture, RBMArchitecture):
+        return False
+    rbm = jax.eval_shape(Network.rbm, model.network)
+    known = Bernoulli | NonzeroBernoulli | Gamma | Gaussian | TruncatedGamma
+    return isinstance(rbm.visible, known) and isinstance(rbm.hidden, known)
+
+
 def paper_parameters(model: Model, part: Part = "main") -> PaperParameters:
     network = model.network
     if not isinstance(model.architecture, RBMArchitecture):
         raise InputError(f"a model of kind {model.architecture.kind!r} is not an RBM, so it has no energy function")
-    if not (raw := getattr(network.params, options.convert("part", part, Part))):
+    if not has_paper_form(model):
+        raise InputError(f"the paper has no energy function for the unit types of kind {model.architecture.kind!r}")
+    raw = getattr(network.params, options.convert("part", part, Part))
+    if not raw:
         raise InputError(f"this model has no part {part!r}; its main parameters both encode and decode")
     rbm, raw = jax.tree.map(lambda array: np.array(array, float), (_rbm(network, raw), raw))
-    weights, visible_bias, hidden_bias, n = rbm.weights, rbm.visible_bias, rbm.hidden_bias, network.n_columns
+    weights, visible_bias, hidden_bias = rbm.weights, rbm.visible_bias, rbm.hidden_bias
+    n = network.n_columns
     if isinstance(rbm.hidden, TruncatedGamma):
         units = model.architecture.n_components
         return PaperParameters(54, network, weights[:n, :units], weights[n:, units:], epsilon=rbm.hidden.floor)
     if isinstance(rbm.visible, Gaussian):
         return PaperParameters(8, network, weights, b=visible_bias[:n], c=hidden_bias, variance=-0.5 / visible_bias[n:])
-    if not isinstance(rbm.visible, Gamma):
+    if isinstance(rbm.visible, Bernoulli):
         return PaperParameters(4, network, weights, b=visible_bias, c=hidden_bias)
     # For binary h, exp(h) = 1 + (e - 1) h. So only d + (e - 1) c matters, and c is 0 unless it was trained.
-    W, c = weights[:n] / (math.e - 1), raw.get("c", np.zeros_like(hidden_bias))
-    b, d = visible_bias[:n] - W.sum(1), hidden_bias - (math.e - 1) * c
+    W = weights[:n] / (math.e - 1)
+    c = raw.get("c", np.zeros_like(hidden_bias))
+    b = visible_bias[:n] - W.sum(1)
+    d = hidden_bias - (math.e - 1) * c
     gamma = 1 / (1 + np.exp(-raw["balance"])) if "balance" in raw else None
     return PaperParameters(21, network, W, weights[n:], b, c, d, visible_bias[n:], gamma)

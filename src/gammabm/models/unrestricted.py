@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from gammabm.models import random
-from gammabm.models.random import Key
 from gammabm.models.units import Units
+from gammabm.runtime import random
+from gammabm.runtime.random import Key
 
 
 @jax.tree_util.register_dataclass

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from gammabm.audio import files
+from gammabm.audio.bundle import Bundle
 from gammabm.audio.dsp import front_end
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.evaluation import metrics
@@ -21,17 +22,19 @@ from gammabm.audio.evaluation.metrics import Scores
 from gammabm.audio.evaluation.trials import Trial
 from gammabm.audio.io.sound import resample
 from gammabm.audio.model import AudioModel
-from gammabm.audio.tasks import corpus, training
+from gammabm.audio.spectral import SpectralModel
 from gammabm.audio.tasks.reconstruction import SpectralTransform, through_rows
-from gammabm.errors import InputError, TrainingError
+from gammabm.audio.training import corpus
+from gammabm.audio.training import settings as audio_settings
+from gammabm.errors import InputError, TrainingError, stop
 from gammabm.inference import binary_codes
 from gammabm.models.architectures.gamma import GammaBernoulli
 from gammabm.models.architectures.gamma_gamma import GammaGamma
 from gammabm.models.model import Model
 from gammabm.paper import baselines
 from gammabm.storage.atomic import write_text
-from gammabm.training import loop, stages
-from gammabm.training.plan import prepare
+from gammabm.training import loop, plans
+from gammabm.training.plan import MAIN, Progress
 from gammabm.training.rows import Rows
 
 RATE = 16_000
@@ -99,10 +102,12 @@ class Lab(ExitStack):
             return 0
         if spec.kind in UNTRAINED or spec.thresholded or self._model_path(spec).exists():
             return 0.1 * len(self.splits[spec.corpus].test)
-        architecture, config, _ = training.split_options(spec.chosen)
+        settings = audio_settings.of_model(spec.chosen)
+        architecture = settings.architecture
         n_rows = sum(path.stat().st_size for path in self.splits[spec.corpus].train) // 90
         weight = {"gamma-gamma": 3, "gauss-log": 0.5, "gauss-amp": 0.5}.get(spec.kind, 1)
-        seconds = stages.n_steps(architecture, config, n_rows) * weight * (architecture.n_weights(129) + 20_000) / 1e8
+        n_steps = plans.n_steps(architecture, settings.training, n_rows)
+        seconds = n_steps * weight * (architecture.n_weights(129) + 20_000) / 1e8
         return 2 + seconds + 0.1 * len(self.splits[spec.corpus].test)
 
     def result(self, spec: Spec, on_progress: Callable[[float], object] = float) -> Result:
@@ -161,15 +166,14 @@ class Lab(ExitStack):
     def rows(self, spec: Spec) -> Rows:
         key = spec.corpus, self.front_end(spec)
         if key not in self._rows:
-            prepared = corpus.prepared(self.splits[spec.corpus].train, key[1], training.stop)
+            prepared = corpus.prepared(self.splits[spec.corpus].train, key[1], stop)
             self._rows[key] = self.enter_context(prepared).rows
         return self._rows[key]
 
     def _model_path(self, spec: Spec) -> Path:
         settings: Any = spec.chosen
         if spec.kind not in UNTRAINED:
-            architecture, config, _ = training.split_options(spec.chosen)
-            settings = [architecture.parametrisation, architecture.changed(), config.changed()]
+            _, *settings = audio_settings.of_model(spec.chosen).departures()
         key = short_hash(
             [version("gammabm"), settings, repr(self.front_end(spec)), self.splits[spec.corpus].digests[0]]
         )
@@ -178,11 +182,12 @@ class Lab(ExitStack):
     def _train(self, spec: Spec, on_progress: Callable[[float], object]) -> Result:
         path, front = self._model_path(spec), self.front_end(spec)
         if not path.exists():
-            plan = prepare(self.rows(spec), *training.split_options(spec.chosen)[:2])
+            settings = audio_settings.of_model(spec.chosen)
+            plan = plans.from_scratch(self.rows(spec), settings.architecture, settings.training)
             watched = np.concatenate([m[:1, ::4] for m in self.test_magnitudes(spec, 8)], 1)[:, :2048]
             history: dict[str, list[float]] = {"epoch": [], "mse_amp": [], "mse_log": []}
 
-            def record(progress: loop.Progress) -> None:
+            def record(progress: Progress) -> None:
                 on_progress(progress.position / plan.n_steps)
                 epoch = progress.position * plan.config.batch_size / plan.n_rows
                 if progress.position == plan.n_steps or epoch >= 1.1 * max(history["epoch"], default=0):
@@ -193,9 +198,9 @@ class Lab(ExitStack):
 
             start = loop.begin(plan)
             record(start)  # a small corpus is trained in one block of steps, and a curve needs two points
-            model = loop.train(start, [record])
+            model = loop.train(start, [record]).model()
             write_text(path.with_suffix(".history.json"), json.dumps(history))
-            AudioModel(model, front).save(path)
+            AudioModel(Bundle({MAIN: SpectralModel(model, front)})).save(path)
         model = self.model(spec).model
         facts = {"n_parameters": model.n_parameters, "epochs": model.n_steps * model.config.batch_size / model.n_rows}
         return facts | _norms(model) | {"history": json.loads(path.with_suffix(".history.json").read_text())}

@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 
 from gammabm.audio import files
-from gammabm.audio.evaluation import pages
 from gammabm.audio.io import inputs
 from gammabm.audio.io.sound import resample
 from gammabm.errors import InputError
 from gammabm.paper.fingerprints import Fingerprint, fingerprint, same
 from gammabm.paper.ratings import Key, clip_path
+from gammabm.reports import pages
 from gammabm.storage.atomic import write_bytes, write_text
 
 LEVEL_DB = -26

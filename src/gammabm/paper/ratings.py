@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 
 from gammabm.audio import files
+from gammabm.audio.evaluation.intervals import mean_and_margin
 from gammabm.errors import InputError
 from gammabm.paper.fingerprints import Fingerprint, fingerprint, same
-from gammabm.paper.intervals import mean_and_margin
 
 T = TypeVar("T")
 

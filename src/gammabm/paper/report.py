@@ -8,13 +8,14 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from gammabm.audio.evaluation import metrics, pages, plots
+from gammabm.audio.evaluation import metrics
 from gammabm.paper import figures
 from gammabm.paper.experiments import ADDED, Part
 from gammabm.paper.figures import Row
 from gammabm.paper.lab import RATE, Lab, short_hash
 from gammabm.paper.records import Record
 from gammabm.paper.verdicts import VERDICTS
+from gammabm.reports import pages, plots
 from gammabm.storage.atomic import write_text
 
 _SECONDS = 6
@@ -32,7 +33,7 @@ def keep_media(lab: Lab, part: Part, record: Record) -> None:
         original = next(lab.test_magnitudes(done[0].spec))[:1, : _SECONDS * RATE // 64]
         panels = {"Original": original[0]} | {e.name: lab.transform(e.spec)(original)[0] for e in done}
         media["picture"] = _uri(
-            plots.spectrograms(panels, lab.front_end(done[0].spec), log=part.form.startswith("log"))
+            plots.spectrograms(panels, plots.Grid.of(lab.front_end(done[0].spec)), log=part.form.startswith("log"))
         )
     if (part.form == "log spectrograms" or part.is_rated) and done:
         sounds = {e.name: next(lab.trials(e.spec)).output[0, : _SECONDS * RATE] for e in done}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gammabm.audio.tasks.training import OnProgress
+from gammabm.audio.training.run import OnProgress
 from gammabm.errors import InputError
 from gammabm.paper import clips, experiments, records, report
 from gammabm.paper.design import Design

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from gammabm.audio.evaluation.intervals import mean_and_margin
 from gammabm.paper.design import Design
 from gammabm.paper.experiments import PESQ
 from gammabm.paper.figures import LABELS
-from gammabm.paper.intervals import mean_and_margin
 from gammabm.paper.lab import Result, Spec
 
 HOLDS, FAILS, INCONCLUSIVE, NOT_MEASURED = "holds", "does not hold", "inconclusive", "not measured"

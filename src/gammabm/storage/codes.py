@@ -1,11 +1,12 @@
 """Code files. docs/formats.md gives the layout for readers with only safetensors and NumPy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
 from msgspec import Meta
+from numpy.typing import ArrayLike
 
 from gammabm.errors import InputError
 from gammabm.storage import container, large
@@ -54,6 +55,26 @@ class Codes:
         """(channels, frames, hidden units): float32, or boolean for binary codes."""
         codes = self.codes[:, frames]
         return np.unpackbits(codes, -1, self.header.n_components).view(bool) if self.binary else codes
+
+    def with_features(self, features: ArrayLike) -> Self:
+        """A copy of these codes with other `features`, and with the same gain and phase.
+
+        They must have the shape of `features()`. For binary codes, each must be 0 or 1.
+        """
+        values = np.asarray(features.detach().cpu() if hasattr(features, "detach") else features)
+        shape = (*self.gain.shape, self.header.n_components)
+        if values.shape != shape or values.dtype.kind not in "fiub":
+            raise InputError(
+                f"the features must be numbers of shape (channels, frames, units) = {shape}, "
+                f"not {values.dtype} {values.shape}"
+            )
+        if self.binary:
+            if not ((values == 0) | (values == 1)).all():
+                raise InputError("these codes are binary, so each feature must be 0 or 1; threshold them first")
+            return replace(self, codes=np.packbits(values.astype(bool), -1))
+        if not (np.abs(values) <= np.finfo(np.float32).max).all():
+            raise InputError("the features hold NaN or infinity")
+        return replace(self, codes=values.astype(np.float32))
 
     def times(self, window_seconds: float | None = None) -> np.ndarray:
         """The centre of each frame, in seconds from the first sample. The outermost lie outside the recording.

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from gammabm.models.model import History
+from gammabm.models.records import History
 
 
 class _Place(msgspec.Struct):

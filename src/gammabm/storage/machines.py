@@ -7,9 +7,8 @@ import msgspec
 import numpy as np
 
 from gammabm.errors import InputError
-from gammabm.models.model import History
+from gammabm.models.records import History
 from gammabm.storage import container, history
-from gammabm.storage.atomic import PathLike
 
 
 class _Header(msgspec.Struct):
@@ -18,7 +17,7 @@ class _Header(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class MachineFile:
+class MachineFile(container.File):
     """`couplings` is (statistics, units, units), `biases` (statistics, units) and `floor` (units,)."""
 
     couplings: np.ndarray
@@ -27,24 +26,26 @@ class MachineFile:
     columns: list[str] | None
     history: History = ()
 
+    file_type = "machine"
+
     @property
     def units(self) -> str:
         return "gamma" if len(self.biases) == 2 else "binary"
 
-    def save(self, path: PathLike) -> None:
+    def parts(self) -> tuple[dict[str, Any], container.Tensors]:
+        """The header and the arrays."""
         tensors = {"couplings": self.couplings, "biases": self.biases, "floor": self.floor}
-        container.write(path, "machine", {"columns": self.columns, "history": self.history}, tensors)
+        return {"columns": self.columns, "history": self.history}, tensors
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        with container.reading(path, "machine") as (fields, tensors):
-            header = msgspec.convert(fields, _Header)
-            columns, records = header.columns, history.checked(header.history)
-            n = len(columns) if columns else tensors.get("floor", np.empty(0)).size
-            layouts = [{"couplings": (k, n, n), "biases": (k, n), "floor": (n,)} for k in (1, 2)]
-            if {name: tensor.shape for name, tensor in tensors.items()} not in layouts:
-                raise InputError("the file is damaged: its arrays are not those of a Boltzmann machine")
-            return cls(tensors["couplings"], tensors["biases"], tensors["floor"], columns, records)
+    def from_parts(cls, fields: dict[str, Any], tensors: container.Tensors) -> Self:
+        header = msgspec.convert(fields, _Header)
+        n = len(header.columns) if header.columns else tensors.get("floor", np.empty(0)).size
+        layouts = [{"couplings": (k, n, n), "biases": (k, n), "floor": (n,)} for k in (1, 2)]
+        if {name: tensor.shape for name, tensor in tensors.items()} not in layouts:
+            raise InputError("the file is damaged: its arrays are not those of a Boltzmann machine")
+        records = history.checked(header.history)
+        return cls(tensors["couplings"], tensors["biases"], tensors["floor"], header.columns, records)
 
     def describe(self) -> dict[str, Any]:
         return {"units": self.units, "n_columns": len(self.floor), "columns": self.columns}

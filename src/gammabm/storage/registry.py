@@ -5,10 +5,10 @@ from typing import Any, Protocol, Self
 from gammabm.errors import InputError
 from gammabm.storage import container
 from gammabm.storage.atomic import PathLike
+from gammabm.storage.bundles import ModelFile
 from gammabm.storage.checkpoints import Checkpoint
 from gammabm.storage.codes import Codes
 from gammabm.storage.machines import MachineFile
-from gammabm.storage.models import ModelFile
 
 
 class Stored(Protocol):

@@ -1,1 +1,1 @@
-"""Objectives, recipes and the loop that runs them."""
+"""The one loop that trains any pytree, with its plans, objectives and callbacks."""

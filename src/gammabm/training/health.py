@@ -1,16 +1,16 @@
 """Checks that keep a useless model from being returned or saved."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from gammabm.errors import TrainingError
 from gammabm.models.architectures import RBMArchitecture
-from gammabm.models.compute import BLOCK_ROWS, jit
-from gammabm.models.model import Model
-from gammabm.models.network import Network
-from gammabm.training.plan import Plan
+from gammabm.models.model import Model, Network
+from gammabm.runtime import trees
+from gammabm.runtime.blocks import BLOCK_ROWS
+from gammabm.runtime.compilation import jit
+from gammabm.training.plan import MAIN, Plan, Progress
 
 _LARGEST_ENERGY = 1e12
 """For one visible unit, in nats. Far below this, float32 has no digits left for the differences that matter."""
@@ -26,9 +26,12 @@ def failure(plan: Plan, what: str) -> TrainingError:
     return TrainingError(f"{what}; {advice}")
 
 
-def check_finite(plan: Plan, model: Model) -> None:
-    """Raise TrainingError if the parameters of any part of the model have run away."""
-    if not _is_sound(model.network, np.resize(plan.sample, (64, model.n_columns))):
+def check_finite(progress: Progress) -> None:
+    """Raise `TrainingError` if the parameters of any model have run away."""
+    plan, network = progress.plan, progress.model().network
+    others = [progress.fetch(name) for name in plan.models if name != MAIN]
+    finite = all(np.isfinite(np.asarray(array)).all() for array in trees.learned(others).values())
+    if not finite or not _is_sound(network, np.resize(plan.sample, (64, network.n_columns))):
         raise failure(plan, "training diverged: the model's weights or its output are out of range")
 
 
@@ -44,7 +47,7 @@ def check_alive(plan: Plan, model: Model) -> None:
 
 @jit
 def _is_sound(network: Network, x: Array) -> Array:
-    checks = [jnp.isfinite(array).all() for array in (*jax.tree.leaves(network.params), network.reconstruct(x))]
+    checks = [jnp.isfinite(array).all() for array in (*trees.learned(network).values(), network.reconstruct(x))]
     if isinstance(network.architecture, RBMArchitecture):
         for params in network.params.copies():
             rbm = network.rbm(params)

@@ -3,18 +3,11 @@
 import math
 from itertools import groupby
 
-from gammabm.models.model import History, Record
-from gammabm.models.network import Parameters
+from gammabm.models.records import History, Record
 
 MAX_RECORDS = 1000
 _STRETCHES = 250
 """A history that passes the limit keeps one record for each of this many equal stretches of its steps."""
-
-
-def stage_name(params: Parameters) -> str:
-    """The stage that has just trained these parameters. Each later stage adds one part to them."""
-    parts = {"noise": params.noise_estimator, "binary": params.binary_decoder, "finetune": params.decoder}
-    return next((name for name, part in parts.items() if part), "main")
 
 
 def extended(history: History, record: Record) -> History:

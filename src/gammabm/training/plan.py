@@ -1,112 +1,123 @@
-"""Everything about a training run that is settled before its first step."""
+"""What a run will do (`Plan` and its `Stage`s), and how far it has come (`Progress`)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
 import numpy as np
+import optax
 from jax import Array
 
-from gammabm.errors import InputError
-from gammabm.models.architectures import Architecture
-from gammabm.models.compute import jit, map_rows, to_device
 from gammabm.models.config import TrainingConfig
-from gammabm.models.gaussian import MAX_COVARIANCE_COLUMNS, MultivariateGaussian
-from gammabm.models.model import History, Model
-from gammabm.models.network import Network, Parameters
-from gammabm.models.scaling import fit_scaling, merge, summarise
-from gammabm.training import stages
-from gammabm.training.devices import gather
-from gammabm.training.rows import Rows, Shuffled, in_order
-from gammabm.training.stages import Layout, Stage
+from gammabm.models.model import Model, Network
+from gammabm.models.records import History
+from gammabm.runtime.compilation import jit, to_device
+from gammabm.runtime.devices import Devices
+from gammabm.training.objectives.base import Objective
+from gammabm.training.rows import Examples
+from gammabm.training.step import State
 
-MAX_COLUMNS = 65_536
-MAX_WEIGHTS = 2**27
-_SAMPLE_ROWS = 2048
-_COVARIANCE_VALUES = 2**23
+MAIN = "main"
+"""The name of the network among the models of a run."""
+
+Source = Callable[["Progress"], Examples]
+"""Gives the rows of a stage when that stage starts, so that they may depend on the model as it then stands."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A number of updates. If the stage before it had the same objectives, the optimiser goes on from its state."""
+
+    name: str
+    objectives: Mapping[str, Objective]
+    """By the name of the model that each one trains."""
+    n_steps: int
+    schedule: optax.Schedule
+    """The learning rate, from the number of steps that this stage has taken."""
+    source: Source
+    batch_size: int
 
 
 @dataclass(frozen=True)
 class Plan:
-    network: Network
-    """With the parameters that training starts from."""
+    models: Mapping[str, Any]
+    """The pytrees that training starts from, by name."""
+    stages: tuple[Stage, ...]
     config: TrainingConfig
-    stages: list[Stage]
-    rows: Shuffled
-    """This host's share of the data."""
-    n_rows: int
     sample: np.ndarray
-    """Some rows of all hosts, on which the model is initialised and checked."""
+    """Some rows of the data, on which the network is started and checked. Those of a short table are repeated."""
+    n_rows: int
     earlier_steps: int = 0
-    """The updates that the network had before this run."""
-    layout: Layout | None = None
-    summary: bytes = b""
-    """Statistics of all the data. With the sample, they tell a checkpoint whether the data has changed."""
-    origin: Model | None = None
-    """The finished model that this run goes on from."""
-    validation: Callable[[Model], dict[str, float]] | None = None
-    """Gives further figures for the record of each block."""
+    """With `history`, what the network had behind it before this run."""
+    history: History = ()
 
     @property
-    def short_sample(self) -> np.ndarray:
-        """The sample, cut to the number of rows that the data has."""
-        return self.sample[: self.n_rows]
+    def network(self) -> Network:
+        return self.models[MAIN]
 
     @property
     def n_steps(self) -> int:
         return sum(stage.n_steps for stage in self.stages)
 
-    def model(self, params: Parameters, position: int, history: History = ()) -> Model:
-        network = replace(self.network, params=to_device(params))
+    @property
+    def short_sample(self) -> np.ndarray:
+        """The sample without its repetitions."""
+        return self.sample[: self.n_rows]
+
+    def locate(self, position: int) -> tuple[int, int]:
+        """The index of the stage that takes the step after `position` steps, and the position where it starts."""
+        start = 0
+        for index, stage in enumerate(self.stages):
+            if position < start + stage.n_steps:
+                return index, start
+            start += stage.n_steps
+        raise IndexError(f"the plan ends before step {position}")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A run after `position` of its steps."""
+
+    plan: Plan
+    position: int
+    states: Mapping[str, State]
+    """For every model of the plan. One that the current stage does not train has no optimiser."""
+    history: History
+
+    @property
+    def stage(self) -> Stage:
+        """The stage that took the last step, or at the start of the run, the first stage."""
+        index, _ = self.plan.locate(max(self.position - 1, 0))
+        return self.plan.stages[index]
+
+    def fetch(self, name: str) -> Any:
+        """One of the models as it stands, on the default device. With several hosts, all must call this together."""
+        return to_device(Devices(self.plan.config.batch_size).fetch(self.states[name].model))
+
+    def model(self) -> Model:
+        """The network as it stands, unchecked, with the record of its training."""
+        plan = self.plan
+        network = self.fetch(MAIN)
         if network.architecture.needs_calibration:
-            network = _calibrated(network, self.sample)
-        return Model(network, self.config, self.n_rows, self.earlier_steps + position, history=history)
+            network = _calibrated(network, plan.sample)
+        return Model(network, plan.config, plan.n_rows, plan.earlier_steps + self.position, history=self.history)
+
+    def continued_by(self, stages: tuple[Stage, ...]) -> "Progress":
+        """The run with these stages in place of those that have not begun. It must stand at the end of a stage."""
+        n_finished = self.plan.locate(self.position - 1)[0] + 1 if self.position else 0
+        return replace(self, plan=replace(self.plan, stages=self.plan.stages[:n_finished] + stages))
 
 
-def prepare(rows: Rows, architecture: Architecture, config: TrainingConfig, layout: Layout | None = None) -> Plan:
-    """Fit the transform to the data, and draw the initial parameters. `rows` are this host's share."""
-    check_size(architecture, config, rows.shape[1])
-    shuffled = Shuffled(rows, config.random_state)
-    summaries, shares = gather(summarise(in_order(rows), architecture.domain)), gather(np.array(rows.shape[0]))
-    scaling, moments = fit_scaling(merge(summaries), architecture.domain, architecture.normalisation)
-    sample = np.concatenate(gather(shuffled.slice(0, _SAMPLE_ROWS // len(shares))))
-    network = Network(architecture, Parameters({}), scaling, moments)
-    rng = np.random.default_rng(config.random_state)
-    network = network.with_params(
-        main=to_device(architecture.initialise(rng, np.asarray(visible(network, sample), float)))
-    )
-    if config.imputer:
-        count = min(int(shares.min()), _COVARIANCE_VALUES // rows.shape[1] // len(shares))
-        z_scores = map_rows(partial(_z_scores, network), np.concatenate(gather(shuffled.slice(0, count))))
-        network = replace(network, gaussian=MultivariateGaussian.fit(z_scores))
-    # An epoch lasts until the host with most rows has been through them.
-    planned = stages.plan(architecture, config, int(shares.max()) * len(shares), layout)
-    return Plan(network, config, planned, shuffled, int(shares.sum()), sample, 0, layout, summaries.tobytes())
+Callback = Callable[[Progress], object]
+"""Is called after each block of steps. If it returns a `Progress`, the run goes on from that instead."""
 
 
-def check_size(architecture: Architecture, config: TrainingConfig, n_columns: int) -> None:
-    """Refuse a run past the stated limits, before anything is allocated."""
-    if n_columns > MAX_COLUMNS:
-        raise InputError(f"{n_columns:,} columns are more than the limit of {MAX_COLUMNS:,}")
-    if (config.imputer or config.whiten) and n_columns > MAX_COVARIANCE_COLUMNS:
-        name = "imputer" if config.imputer else "whiten"
-        raise InputError(f"option {name!r} is for at most {MAX_COVARIANCE_COLUMNS:,} columns, not {n_columns:,}")
-    width, weights = architecture.n_components, architecture.n_weights(n_columns)
-    for what, size in (("weights", weights), ("values in a batch", config.batch_size * max(width, n_columns))):
-        if size > MAX_WEIGHTS:
-            raise InputError(f"{size:,} {what} are more than the limit of {MAX_WEIGHTS:,}; use fewer units")
-
-
-@jit
-def visible(network: Network, x: Array) -> Array:
-    return network.transform.forward(x)
-
-
-@jit
-def _z_scores(network: Network, x: Array) -> Array:
-    return network.z_scores.forward(network.scaling.forward(x))
+def fixed(examples: Examples) -> Source:
+    """The source of rows that do not depend on the model."""
+    return lambda progress: examples
 
 
 @jit
 def _calibrated(network: Network, x: Array) -> Network:
-    return network.with_params(main=network.architecture.calibrated(network.params.main, network.transform.forward(x)))
+    rows = network.transform.forward(x)
+    return network.with_params(main=network.architecture.calibrated(network.params.main, rows))

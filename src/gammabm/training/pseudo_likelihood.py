@@ -10,10 +10,10 @@ from jax import Array
 from scipy.optimize import Bounds, minimize
 
 from gammabm.errors import TrainingError
-from gammabm.models.compute import jit
-from gammabm.models.model import History
+from gammabm.models.records import History
 from gammabm.models.units import Units
 from gammabm.models.unrestricted import Unrestricted
+from gammabm.runtime.compilation import jit
 from gammabm.training import history
 
 

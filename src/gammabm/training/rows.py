@@ -23,6 +23,15 @@ class Rows(Protocol):
         """The rows of these runs, in order. A last, short run is filled up from the first rows."""
 
 
+class Examples(Protocol):
+    """An endless sequence of rows. A slice depends only on its position, which makes resuming exact."""
+
+    @property
+    def n_columns(self) -> int: ...
+
+    def slice(self, start: int, count: int) -> np.ndarray: ...
+
+
 @dataclass(frozen=True)
 class ArrayRows:
     array: np.ndarray
@@ -59,7 +68,8 @@ class FileRows:
         taken = np.empty((len(runs), self.run_length, self.shape[1]), np.float32)
         for run, out in zip(runs.tolist(), taken, strict=True):
             self.file.seek(run * out.nbytes)
-            if (found := self.file.readinto(out.data) // out[0].nbytes) < self.run_length:
+            found = self.file.readinto(out.data) // out[0].nbytes
+            if found < self.run_length:
                 out[found:] = np.resize(self.read(0, self.run_length), out[found:].shape)
         return taken.reshape(-1, self.shape[1])
 
@@ -72,12 +82,13 @@ def in_order(rows: Rows) -> Iterator[np.ndarray]:
 class Shuffled:
     """An endless sequence: every row once in a random order, then again in another, and so on.
 
-    Batches are cut from this sequence across the ends of epochs, so no row is ever left over. A slice
-    depends only on the seed and its position, which makes resuming exact.
+    Batches are cut from this sequence across the ends of epochs, so no row is ever left over.
     """
 
     def __init__(self, rows: Rows, seed: int) -> None:
-        self.rows, self.seed = rows, seed
+        self.rows = rows
+        self.seed = seed
+        self.n_columns = rows.shape[1]
         self._n_runs = -(-rows.shape[0] // rows.run_length)
         self._epochs_at_once = max(1, 2**16 // self._n_runs)
         self._order = (-1, np.empty(0, int))

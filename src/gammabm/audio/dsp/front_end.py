@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta
 
-from gammabm import options
+from gammabm import options, recipes
 from gammabm.audio.dsp.stft import Stft
 from gammabm.audio.io import sound as sounds
 from gammabm.audio.io.sound import MAX_RATE, MIN_RATE, Segment, Sound
 from gammabm.errors import InputError
-from gammabm.models.compute import BLOCK_ROWS
+from gammabm.runtime.blocks import BLOCK_ROWS
 
 FLOOR = 1e-6
 """The least value of a row, and the least magnitude whose logarithm a metric takes."""
@@ -21,17 +21,17 @@ FLOOR = 1e-6
 
 @dataclass(frozen=True, kw_only=True)
 class FrontEnd(options.Options):
-    """The defaults are the paper's (Section IV-A), and 50 dB for the silence that it leaves undefined."""
+    """The options that turn a waveform into rows. Their defaults stand in `gammabm.recipes`."""
 
-    sample_rate: Annotated[int, Meta(ge=MIN_RATE, le=MAX_RATE)] = 16_000
-    n_fft: Annotated[int, Meta(ge=4, le=65_536)] = 256
-    hop_length: Annotated[int, Meta(ge=1)] = 64
-    window: Literal["blackman", "hann"] = "blackman"
-    gain: bool = False
-    top_db: Annotated[float, Meta(gt=0, le=300)] = 50.0
-    n_mels: Annotated[int, Meta(ge=2, le=1024)] | None = None
-    context: Annotated[int, Meta(ge=0, le=32)] = 0
-    context_step: Annotated[int, Meta(ge=1, le=32)] = 1
+    sample_rate: Annotated[int, Meta(ge=MIN_RATE, le=MAX_RATE)]
+    n_fft: Annotated[int, Meta(ge=4, le=65_536)]
+    hop_length: Annotated[int, Meta(ge=1)]
+    window: Literal["blackman", "hann"]
+    gain: bool
+    top_db: Annotated[float, Meta(gt=0, le=300)]
+    n_mels: Annotated[int, Meta(ge=2, le=1024)] | None
+    context: Annotated[int, Meta(ge=0, le=32)]
+    context_step: Annotated[int, Meta(ge=1, le=32)]
     pauses: bool | None = field(default=None, repr=False)
     """For restoration: whether the clean sound has pauses, as speech has. Training measures it unless it is given."""
 
@@ -61,8 +61,13 @@ class FrontEnd(options.Options):
         return self.n_mels or self.n_bins
 
     @property
+    def n_stacked(self) -> int:
+        """The number of frames in a row."""
+        return 2 * self.context + 1
+
+    @property
     def n_columns(self) -> int:
-        return self.n_bands * (2 * self.context + 1)
+        return self.n_bands * self.n_stacked
 
     @property
     def frame_rate(self) -> float:
@@ -116,38 +121,36 @@ class FrontEnd(options.Options):
     def importance(self) -> np.ndarray:
         """Of each column to a listener: how much of the ERB scale it covers. Mel bands all cover as much."""
         bands = np.ones(self.n_mels) if self.n_mels else 229 / (229 + self.frequencies)
-        return np.tile(bands, 2 * self.context + 1).astype(np.float32)
+        return np.tile(bands, self.n_stacked).astype(np.float32)
 
     def filters(self) -> np.ndarray:
         return _mel_matrices(self.sample_rate, self.n_fft, self.n_bands)[0]
 
 
-_OWN_RATE = {"sample_rate": None, "gain": True, "top_db": 40.0}
-RECIPES: dict[str, dict[str, Any]] = {
-    "paper": {},
-    "default": _OWN_RATE,
-    "generative": _OWN_RATE,
-    "restoration": {"sample_rate": None, "window": "hann", "top_db": 120.0, "seconds": 0.032},
-    "phase-free": _OWN_RATE | {"seconds": 0.048, "overlap": 6},
-}
-"""The options of the front end that each recipe sets. A sample rate of None stands for that of the corpus.
-"seconds" is the length of the window, and "overlap" that length over the hop."""
-
-
 def choose(recipe: str, chosen: Mapping[str, Any], rates: Mapping[int, int]) -> FrontEnd:
     """The front end of `recipe` with a user's options, for a corpus with so many files at each rate."""
-    values = RECIPES[recipe] | dict(chosen)
-    seconds, overlap = values.pop("seconds", 0.016), values.pop("overlap", 4)
-    if "sample_rate" in values and values["sample_rate"] is None:
-        if len(rates) > 1:
-            listed = ", ".join(f"{rate} Hz ({count} file{'s' * (count > 1)})" for rate, count in rates.items())
-            raise InputError(f"the recordings have mixed rates: {listed}; choose one with --sample-rate")
-        values["sample_rate"] = next(iter(rates))
-    if isinstance(rate := values.get("sample_rate"), int | np.integer) and rate > 0:
-        values.setdefault("n_fft", fast_size(seconds * rate))
-    if isinstance(n_fft := values.get("n_fft"), int | np.integer):
-        values.setdefault("hop_length", max(1, n_fft // overlap))
+    defaults = recipes.defaults({"recipe": recipe})
+    values = FrontEnd.among(defaults) | dict(chosen)
+    if values["sample_rate"] is None:
+        values["sample_rate"] = _common_rate(rates)
+    rate = options.convert("sample_rate", values["sample_rate"], FrontEnd.__annotations__["sample_rate"])
+    values.setdefault("n_fft", fast_size(defaults["window_seconds"] * rate))
+    n_fft = options.convert("n_fft", values["n_fft"], int)
+    values.setdefault("hop_length", max(1, n_fft // defaults["hops_in_a_window"]))
     return options.parse(FrontEnd, values)
+
+
+def of_paper(**changes: Any) -> FrontEnd:
+    """The paper's front end (Section IV-A), with any options changed."""
+    return choose("paper", changes, {})
+
+
+def _common_rate(rates: Mapping[int, int]) -> int:
+    if len(rates) > 1:
+        counts = {rate: "1 file" if count == 1 else f"{count} files" for rate, count in rates.items()}
+        listed = ", ".join(f"{rate} Hz ({count})" for rate, count in counts.items())
+        raise InputError(f"the recordings have mixed rates: {listed}; choose one with --sample-rate")
+    return next(iter(rates))
 
 
 def rms(frames: np.ndarray) -> np.ndarray:

@@ -5,8 +5,6 @@ from functools import reduce
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from gammabm.models.noise_estimator import interpolation
-
 _GROUP = 8
 _STRETCH = 128
 """Frames. The floor may change from one stretch to the next."""
@@ -78,6 +76,11 @@ def bandwidth(power: np.ndarray, rate: int) -> float:
         return rate / 2
     steepest = cliffs[np.argmax((beyond - later)[cliffs])]
     return float(hertz[np.argmax(beyond < np.interp(0.85 * hertz[steepest], hertz, beyond) - _CLIFF_DB / 2)])
+
+
+def interpolation(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """The matrix that takes values at `knots` to their linear interpolation at `x`: (knots, x)."""
+    return np.array([np.interp(x, knots, peak) for peak in np.eye(len(knots))], np.float32)
 
 
 def _running(operation: np.ufunc, x: np.ndarray, width: int, axis: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.io.sound import Segment, Sound, centred, resample
 from gammabm.errors import InputError
-from gammabm.models.compute import in_threads
+from gammabm.runtime.threads import in_threads
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from gammabm.models.compute import jit
+from gammabm.runtime.compilation import jit
 
 _MEMORY, _LEAST_RATIO, _BLOCK = 0.98, 0.003, 256
 

@@ -1,1 +1,1 @@
-"""Metrics, plots and reports."""
+"""Metrics of reconstructions, and comparisons of models."""

@@ -5,9 +5,9 @@ from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from gammabm.audio.evaluation import metrics
+from gammabm.audio.evaluation.intervals import mean_and_margin
 from gammabm.audio.evaluation.trials import Evaluation, cell
 
 
@@ -50,8 +50,10 @@ class Comparison:
         for name in others:
             for metric in (m for m in self.scored_metrics if self.same_spectrogram or not m.startswith("mse")):
                 old, new = self.models[baseline].column(metric), self.models[name].column(metric)
-                if changes := [new[file] - old[file] for file in old if file in new]:
-                    mean, low, high = _interval(changes)
+                changes = np.array([new[file] - old[file] for file in old if file in new])
+                if len(changes):
+                    mean, margin = mean_and_margin(changes)
+                    low, high = mean - margin, mean + margin
                     gained = (mean > 0) == (metric in metrics.HIGHER_IS_BETTER)
                     better = (name if gained else baseline) if low > 0 or high < 0 else None
                     found.append(Difference(name, metric, len(changes), mean, low, high, better))
@@ -105,11 +107,3 @@ class Comparison:
     @property
     def _files(self) -> list[str]:
         return list(dict.fromkeys(file for found in self.models.values() for file in found.files))
-
-
-def _interval(changes: list[float]) -> tuple[float, float, float]:
-    count, mean = len(changes), sum(changes) / len(changes)
-    if count < 2 or not np.isfinite(mean):
-        return mean, np.nan, np.nan
-    half = float(stdtrit(count - 1, 0.975) * np.std(changes, ddof=1) / np.sqrt(count))
-    return mean, mean - half, mean + half

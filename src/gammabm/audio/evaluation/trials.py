@@ -15,9 +15,8 @@ from gammabm.audio.dsp.front_end import FLOOR, FrontEnd
 from gammabm.audio.evaluation import metrics
 from gammabm.audio.evaluation.metrics import Scores
 from gammabm.audio.io.sound import Sound
-from gammabm.audio.tasks.corpus import OnError
 from gammabm.audio.tasks.reconstruction import SpectralTransform, resynthesise
-from gammabm.errors import InputError
+from gammabm.errors import InputError, OnError
 
 
 @dataclass(frozen=True)

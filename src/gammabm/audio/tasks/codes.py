@@ -13,8 +13,8 @@ from gammabm.errors import InputError
 from gammabm.inference import binary_codes
 from gammabm.models.model import Model
 from gammabm.storage.codes import Codes, Header
+from gammabm.storage.entries import fingerprint
 from gammabm.storage.large import Spool
-from gammabm.storage.models import fingerprint
 
 _TURN = 2**16
 _BLOCK_VALUES = 2**20

@@ -6,7 +6,7 @@ import numpy as np
 
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.io.sound import Sound
-from gammabm.audio.tasks import corpus
+from gammabm.audio.tasks.frames import rows_and_levels, silence_threshold
 from gammabm.errors import InputError
 from gammabm.inference import likelihood
 from gammabm.models.model import Model
@@ -37,11 +37,11 @@ class Novelty:
 def novelty(model: Model, front_end: FrontEnd, typical_energy: tuple[float, float], sound: Sound) -> Novelty:
     mean, std = typical_energy
     energies, levels = [], []
-    for rows, level in corpus.frames(sound, front_end):
+    for rows, level in rows_and_levels(sound, front_end):
         energies.append(_energies(model, front_end, rows.reshape(-1, rows.shape[-1])).reshape(level.shape))
         levels.append(level)
     level = np.concatenate(levels, 1)
-    non_silent = level > corpus.threshold(level, front_end)
+    non_silent = level > silence_threshold(level, front_end)
     if not non_silent.any():
         raise InputError("it holds only silence, so there is nothing to score")
     return Novelty(np.where(non_silent, (np.concatenate(energies, 1) - mean) / std, np.nan), front_end.frame_rate)

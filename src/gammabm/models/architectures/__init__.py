@@ -1,4 +1,6 @@
-"""The registry of architectures. To add one, write its class in a new file and list it here."""
+"""The registry of architectures."""
+
+from typing import TypeVar
 
 from gammabm.errors import InputError
 from gammabm.models.architectures.autoencoder import Autoencoder, VariationalAutoencoder
@@ -9,7 +11,9 @@ from gammabm.models.architectures.gamma import GammaBernoulli
 from gammabm.models.architectures.gamma_biased import BiasedGammaBernoulli
 from gammabm.models.architectures.gamma_gamma import GammaGamma, LocalGammaGamma
 
-__all__ = ["ARCHITECTURES", "Architecture", "Autoencoder", "Params", "RBMArchitecture", "variants"]
+__all__ = ["ARCHITECTURES", "Architecture", "Autoencoder", "Params", "RBMArchitecture", "register", "variants"]
+
+Kind = TypeVar("Kind", bound=type[Architecture])
 
 ARCHITECTURES: list[type[Architecture]] = [
     GammaBernoulli,
@@ -25,9 +29,26 @@ ARCHITECTURES: list[type[Architecture]] = [
 ]
 
 
+def register(architecture: Kind) -> Kind:
+    """A class decorator that makes an architecture from outside the package available under its `kind`.
+
+    Defining the class again, as a notebook does, replaces the earlier definition.
+    """
+    name = architecture.kind, architecture.parametrisation
+    for earlier in list(ARCHITECTURES):
+        if (earlier.kind, earlier.parametrisation) != name:
+            continue
+        if earlier.__module__.startswith(__name__):
+            raise InputError(f"kind {architecture.kind!r} is built in; give the new architecture a kind of its own")
+        ARCHITECTURES.remove(earlier)
+    ARCHITECTURES.append(architecture)
+    return architecture
+
+
 def variants(kind: object) -> list[type[Architecture]]:
     """The architectures of one kind, which differ in their parametrisation."""
-    if not (found := [variant for variant in ARCHITECTURES if variant.kind == kind]):
+    found = [variant for variant in ARCHITECTURES if variant.kind == kind]
+    if not found:
         kinds = dict.fromkeys(repr(variant.kind) for variant in ARCHITECTURES)
         raise InputError(f"kind={kind!r} is not allowed: choose from {', '.join(kinds)}")
     return found

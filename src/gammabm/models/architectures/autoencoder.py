@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +11,10 @@ import numpy as np
 from jax import Array
 from msgspec import Meta
 
-from gammabm.models import random
-from gammabm.models.architectures.base import MAX_UNITS, Architecture, Params, Recipes
-from gammabm.models.random import Key
+from gammabm.models.architectures.base import Architecture, Params
 from gammabm.options import Positive
+from gammabm.runtime import random
+from gammabm.runtime.random import Key
 
 Moments = Callable[[str, Array], tuple[Array, Array]]
 """Gives the mean and variance by which a named layer's batch normalisation standardises its input."""
@@ -28,13 +28,10 @@ class Autoencoder(Architecture):
     layer whose input and output are equally wide.
     """
 
-    n_components: Annotated[int, Meta(ge=1, le=MAX_UNITS)] = 100
-    depth: Annotated[int, Meta(ge=1, le=16)] = 1
-    enhanced: bool = False
-
+    depth: Annotated[int, Meta(ge=1, le=16)]
+    enhanced: bool
     kind = "ae"
     domain = "log"
-    recipes: ClassVar[Recipes] = {"paper": {"learning_rate": 0.001}, "default": {"learning_rate": 0.003}}
     measured = (".mean", ".variance")
     update_multiplier = 5
 
@@ -102,10 +99,8 @@ class Autoencoder(Architecture):
 
 @dataclass(frozen=True, kw_only=True)
 class VariationalAutoencoder(Autoencoder):
-    decoder_variance: Positive = 0.1
-
+    decoder_variance: Positive
     kind = "vae"
-    recipes: ClassVar[Recipes] = {**Autoencoder.recipes, "default": {"learning_rate": 0.003, "decoder_variance": 0.01}}
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
         params = super().initialise(rng, rows)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from jax import Array
 from msgspec import Meta
 
 from gammabm.errors import InputError
-from gammabm.models.architectures.base import Params, Recipes
+from gammabm.models.architectures.base import Params
 from gammabm.models.architectures.gamma import GammaBernoulli
 from gammabm.models.rbm import RBM
 
@@ -20,12 +20,10 @@ from gammabm.models.rbm import RBM
 class BalancedGammaBernoulli(GammaBernoulli):
     """Eq. 42: γ = sigmoid(`balance`) weights the terms in log v, and 1 - γ those in v."""
 
-    t: Annotated[float, Meta(gt=0, lt=1)] = 0.5
-    s: Annotated[float, Meta(gt=0, le=1 / 12)] = 0.01
-    prior_weight: Annotated[float, Meta(ge=0, le=1e6)] = 1.0
-
+    t: Annotated[float, Meta(gt=0, lt=1)]
+    s: Annotated[float, Meta(gt=0, le=1 / 12)]
+    prior_weight: Annotated[float, Meta(ge=0, le=1e6)]
     kind = "gamma-balanced"
-    recipes: ClassVar[Recipes] = {"paper": {}, "default": {"learning_rate": 0.1}}
 
     def __post_init__(self) -> None:
         beta_prior(self.t, self.s)

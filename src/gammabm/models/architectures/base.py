@@ -1,9 +1,8 @@
 """The contract between a kind of model and the code that trains and uses it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +10,7 @@ from jax import Array
 from msgspec import Meta
 
 from gammabm.models.rbm import RBM
+from gammabm.models.transforms import Domain
 from gammabm.options import Options
 
 MAX_UNITS = 65_536
@@ -18,25 +18,22 @@ MAX_UNITS = 65_536
 Params = dict[str, Array]
 """Raw, unconstrained parameters by name."""
 
-Domain = Literal["positive", "log", "real", "binary"]
-"""What a model sees: positive values, the logarithms of positive values, any reals, or values in [0, 1]."""
-
-Recipes = Mapping[str, Mapping[str, Any]]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture(Options, ABC):
-    """Maps raw parameters to an encoder and a decoder of transformed rows. Its fields are its options."""
+    """Maps raw parameters to an encoder and a decoder of transformed rows. Its fields are its options.
 
-    n_components: Annotated[int, Meta(ge=1, le=MAX_UNITS)] = 800
-    normalisation: Literal["none", "std", "mean", "max"] = "std"
+    The defaults of the built-in architectures stand in `gammabm.recipes`. One from outside the package gives its own
+    fields their defaults.
+    """
+
+    n_components: Annotated[int, Meta(ge=1, le=MAX_UNITS)]
+    normalisation: Literal["none", "std", "mean", "max"]
 
     kind: ClassVar[str]
     parametrisation: ClassVar[str] = "paper"
     """Tells architectures of one kind apart."""
     domain: ClassVar[Domain]
-    recipes: ClassVar[Recipes]
-    """The recipes that it can be trained by, each with the options that it sets for this architecture."""
     supports: ClassVar[frozenset[str]] = frozenset()
     """The options of training that apply to it, among those that do not apply to every architecture."""
     measured: ClassVar[tuple[str, ...]] = ()
@@ -47,6 +44,14 @@ class Architecture(Options, ABC):
     @abstractmethod
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Starting parameters for data like `rows`."""
+
+    def initialise_whitened(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Starting parameters that fit `rows` as independent columns, so that stopping early leaves one Gaussian."""
+        return self.initialise(rng, rows)
+
+    def template(self, n_columns: int) -> dict[str, np.ndarray]:
+        """Parameters of the right shapes, whose values mean nothing."""
+        return self.initialise(np.random.default_rng(0), np.ones((1, n_columns)))
 
     @abstractmethod
     def encode(self, params: Params, rows: Array) -> Array: ...
@@ -82,10 +87,6 @@ class RBMArchitecture(Architecture):
 
     @abstractmethod
     def rbm(self, params: Params) -> RBM: ...
-
-    def initialise_whitened(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """Starting parameters that fit `rows` as independent columns, so that stopping early leaves one Gaussian."""
-        return self.initialise(rng, rows)
 
     def log_prior(self, params: Params) -> Array:
         """Added to the mean log-likelihood of a batch."""

@@ -6,8 +6,9 @@ from typing import ClassVar, Literal
 import jax.numpy as jnp
 import numpy as np
 
-from gammabm.models.architectures.base import Domain, Params, RBMArchitecture, Recipes
+from gammabm.models.architectures.base import Params, RBMArchitecture
 from gammabm.models.rbm import RBM
+from gammabm.models.transforms import Domain
 from gammabm.models.units import Bernoulli, Gaussian
 
 
@@ -15,11 +16,9 @@ from gammabm.models.units import Bernoulli, Gaussian
 class BernoulliBernoulli(RBMArchitecture):
     """Eq. 4."""
 
-    normalisation: Literal["max"] = "max"
-
+    normalisation: Literal["max"]
     kind = "bernoulli"
     domain = "binary"
-    recipes: ClassVar[Recipes] = {"paper": {}, "default": {"learning_rate": 0.02}, "generative": {}}
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
         on = rows.mean(0).clip(0.01, 0.99)
@@ -35,12 +34,7 @@ class GaussianBernoulli(RBMArchitecture):
 
     kind = "gauss-amp"
     domain: ClassVar[Domain] = "real"
-    recipes: ClassVar[Recipes] = {
-        "paper": {},
-        "default": {"learning_rate": 0.02},
-        "generative": {"learning_rate": 0.005},
-    }
-    supports = RBMArchitecture.supports | {"imputer", "whiten"}
+    supports = RBMArchitecture.supports | {"whiten"}
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
         n_columns = rows.shape[1]
@@ -60,7 +54,6 @@ class LogGaussianBernoulli(GaussianBernoulli):
 
     kind = "gauss-log"
     domain = "log"
-    recipes: ClassVar[Recipes] = {**GaussianBernoulli.recipes, "generative": {}}
     supports = GaussianBernoulli.supports | {"finetune", "binary"}
 
 

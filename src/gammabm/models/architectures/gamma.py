@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +11,7 @@ import numpy as np
 from jax import Array
 from msgspec import Meta
 
-from gammabm.models.architectures.base import Params, RBMArchitecture, Recipes
+from gammabm.models.architectures.base import Params, RBMArchitecture
 from gammabm.models.rbm import RBM
 from gammabm.models.units import Bernoulli, Gamma, NonzeroBernoulli
 
@@ -23,12 +22,20 @@ E_MINUS_1 = math.e - 1
 @jax.custom_jvp
 def _softplus(x: Array) -> Array:
     """`jax.nn.softplus` with no logarithm: log(1 + e) = 2 artanh(z) for z = e / (2 + e) <= 1/3, by its series."""
-    z = (small := jnp.exp(-jnp.abs(x))) / (2 + small)
-    series = reduce(lambda total, k: total * z**2 + 2 / k, range(jnp.finfo(x.dtype).bits // 2 - 1, 0, -2), 0 * z)
+    small = jnp.exp(-jnp.abs(x))
+    z = small / (2 + small)
+    series = 0 * z
+    for power in range(jnp.finfo(x.dtype).bits // 2 - 1, 0, -2):
+        series = series * z**2 + 2 / power
     return jnp.maximum(x, 0) + z * series
 
 
-_softplus.defjvps(lambda tangent, _, x: tangent * jnp.where(x > 0, 1, small := jnp.exp(-jnp.abs(x))) / (1 + small))
+def _softplus_tangent(tangent: Array, _: Array, x: Array) -> Array:
+    small = jnp.exp(-jnp.abs(x))
+    return tangent * jnp.where(x > 0, 1, small) / (1 + small)
+
+
+_softplus.defjvps(_softplus_tangent)
 
 Link = Literal["softplus", "exp"]
 _LINKS: dict[str, Callable[[Array], Array]] = {"softplus": _softplus, "exp": jnp.exp}
@@ -39,15 +46,13 @@ _SMALLEST_WEIGHT = 1e-12  # both links underflow to 0, and a shape or rate must 
 class GammaBernoulli(RBMArchitecture):
     """Eq. 24, or Eq. 21 with b = 0 when `biases` has no "b". `weights` stacks W̃ and Ṽ of Eq. 27."""
 
-    biases: Literal["bd", "bcd", "bc", "b", "cd"] = "bd"
-    rate_link: Link = "softplus"
-    shape_link: Link = "softplus"
-    epsilon: Annotated[float, Meta(ge=0, le=1)] = 0.0
-    decoder: Literal["mean", "literal"] = "mean"
-
+    biases: Literal["bd", "bcd", "bc", "b", "cd"]
+    rate_link: Link
+    shape_link: Link
+    epsilon: Annotated[float, Meta(ge=0, le=1)]
+    decoder: Literal["mean", "literal"]
     kind = "gamma"
     domain = "positive"
-    recipes: ClassVar[Recipes] = {"paper": {}, "default": {"learning_rate": 0.1}, "generative": {"learning_rate": 0.03}}
     supports = RBMArchitecture.supports | {"finetune", "binary"}
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,17 +1,16 @@
 """The gamma-Bernoulli RBM with learned visible biases, parametrised to train fast on any positive data."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from gammabm.models.architectures.base import Params, RBMArchitecture, Recipes
+from gammabm.models.architectures.base import Params, RBMArchitecture
 from gammabm.models.rbm import RBM
+from gammabm.models.transforms.whitening import LOG_STD
 from gammabm.models.units import Bernoulli, Gamma
-from gammabm.models.whitening import LOG_STD
 
 LEAST_SHAPE = 0.05
 """Of the all-off state. A tiny shape would be proper too, but would give that state nearly all the mass."""
@@ -30,14 +29,7 @@ class BiasedGammaBernoulli(RBMArchitecture):
     kind = "gamma"
     parametrisation = "adaptive"
     domain = "positive"
-    recipes: ClassVar[Recipes] = {
-        "paper": {},
-        "default": {"learning_rate": 0.1, "normalisation": "mean"},
-        "generative": {"learning_rate": 0.03, "normalisation": "mean"},
-        "phase-free": {"learning_rate": 0.1, "normalisation": "mean"},
-        "restoration": {"learning_rate": 0.1, "normalisation": "mean", "n_components": 256, "noise_steps": 600},
-    }
-    supports = RBMArchitecture.supports | {"finetune", "binary", "imputer", "noise_steps", "whiten"}
+    supports = RBMArchitecture.supports | {"finetune", "binary", "whiten"}
     sharp_codes = True
     measured = ("columns.mean", "columns.spread")
 

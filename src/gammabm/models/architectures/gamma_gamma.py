@@ -1,20 +1,18 @@
 """The gamma-gamma RBM (Appendix B)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gammabm.models.architectures.base import Params, RBMArchitecture, Recipes
+from gammabm.models.architectures.base import Params, RBMArchitecture
 from gammabm.models.architectures.gamma import positive_weights
 from gammabm.models.rbm import RBM
 from gammabm.models.units import TruncatedGamma
 
 EPSILON = 1e-10
 """The ε of Eq. 60. Both layers live on values of at least ε, where the model is proper."""
-_SMALL = {"n_components": 200, "normalisation": "mean"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +21,6 @@ class GammaGamma(RBMArchitecture):
 
     kind = "gamma-gamma"
     domain = "positive"
-    recipes: ClassVar[Recipes] = {"paper": {}, "default": _SMALL, "generative": _SMALL}
     supports = RBMArchitecture.supports | {"finetune"}
     binary_hidden = False
 

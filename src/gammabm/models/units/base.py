@@ -6,7 +6,7 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from gammabm.models.random import Key
+from gammabm.runtime.random import Key
 
 
 class Units(ABC):

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from gammabm.models import random
-from gammabm.models.random import Key
 from gammabm.models.units.base import Units
+from gammabm.runtime import random
+from gammabm.runtime.random import Key
 
 
 @dataclass(frozen=True)

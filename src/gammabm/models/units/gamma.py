@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 from jax import Array
 
-from gammabm.models.random import Key
 from gammabm.models.units.base import Units
 from gammabm.models.units.gamma_sampler import sample_log_gamma
 from gammabm.models.units.special import digamma, log_gamma
+from gammabm.runtime.random import Key
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from functools import reduce
 import jax.numpy as jnp
 from jax import Array, lax
 
-from gammabm.models import random
-from gammabm.models.random import Key
+from gammabm.runtime import random
+from gammabm.runtime.random import Key
 
 # Row i, column j multiplies shape^-i (normal / √shape)^j, the form of Temme's uniform expansion (1992). They are a
 # minimax fit to SciPy's gammaincinv for shape >= 2 and |normal| <= 5.3, which is as far as `random.normal` reaches;

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 from jax import Array
 
-from gammabm.models import random
-from gammabm.models.random import Key
 from gammabm.models.units.base import Units
+from gammabm.runtime import random
+from gammabm.runtime.random import Key
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from gammabm.models import random
-from gammabm.models.random import Key
 from gammabm.models.units.base import Units
 from gammabm.models.units.gamma import Gamma, shape_and_rate
 from gammabm.models.units.gamma_sampler import sample_log_gamma
 from gammabm.models.units.special import digamma, log_gamma
+from gammabm.runtime import random
+from gammabm.runtime.random import Key
 
 _SMALL_SHAPE = 0.03
 # fmt: off

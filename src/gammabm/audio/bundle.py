@@ -1,0 +1,85 @@
+"""The named models that an `AudioModel` consists of, and which of them does what.
+
+Every bundle has a "main" model. A role that has no model of its own falls to the main one:
+
+- "density" scores, samples and fills bands, with the help of its filler if it has one.
+- "prior" describes clean sound. With its denoiser, it finds and removes noise.
+- "real" and "binary" make the codes of each type.
+
+A filler or a denoiser is named after the model that it was trained with, as in "prior.denoiser".
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from gammabm.audio.repair.denoiser.model import DENOISER, Denoiser
+from gammabm.audio.spectral import SpectralModel
+from gammabm.errors import InputError
+from gammabm.filling import storing
+from gammabm.filling.model import FILLER, Filler
+from gammabm.storage.bundles import MAIN, ModelFile
+from gammabm.storage.entries import fingerprint
+
+
+@dataclass(frozen=True)
+class Bundle:
+    models: Mapping[str, Any]
+
+    @property
+    def main(self) -> SpectralModel:
+        return self.models[MAIN]
+
+    @property
+    def density(self) -> SpectralModel | None:
+        found = self.in_role("density")
+        return found if found.model.config.density else None
+
+    @property
+    def filler(self) -> Filler | None:
+        return self.companion("density", FILLER)
+
+    @property
+    def denoiser(self) -> Denoiser | None:
+        return self.companion("prior", DENOISER)
+
+    def in_role(self, role: str) -> SpectralModel:
+        return self.models.get(role, self.main)
+
+    def companion(self, role: str, name: str) -> Any:
+        """The model of this name that was trained beside the one in this role, or None."""
+        owner = role if role in self.models else MAIN
+        return self.models.get(f"{owner}.{name}")
+
+    def maker_of(self, weights: str) -> SpectralModel | None:
+        """The model that has this fingerprint."""
+        spectral = (model for model in self.models.values() if isinstance(model, SpectralModel))
+        return next((found for found in spectral if fingerprint(found.model) == weights), None)
+
+    def joined(self, role: str, other: "Bundle") -> Self:
+        """With the main model of `other`, and its companions, in this role."""
+        added = {name.replace(MAIN, role, 1): model for name, model in other.models.items() if name.startswith(MAIN)}
+        return type(self)({**self.models, **added})
+
+    def to_file(self) -> ModelFile:
+        stored = {}
+        for name, model in self.models.items():
+            stored[name] = storing.to_entry(model) if isinstance(model, Filler) else model.to_entry()
+        return ModelFile(stored)
+
+    @classmethod
+    def from_file(cls, stored: ModelFile) -> Self:
+        if stored.front_end is None:
+            raise InputError("this model was trained on a table, so it has no audio front end")
+        models: dict[str, Any] = {}
+        for name, entry in sorted(stored.entries.items()):  # so a model comes before its companions
+            owner, _, companion = name.partition(".")
+            if not companion:
+                models[name] = SpectralModel.from_entry(entry)
+            elif companion == FILLER and owner in models:
+                models[name] = storing.to_filler(entry, models[owner].model)
+            elif companion == DENOISER and owner in models:
+                models[name] = Denoiser.from_entry(entry)
+            else:
+                raise InputError(f"the file is damaged: it holds an unknown model {name!r}")
+        return cls({name: models[name] for name in stored.entries})

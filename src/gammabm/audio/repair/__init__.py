@@ -1,0 +1,1 @@
+"""Finds the flaws of a recording, and repairs them in a list of steps."""

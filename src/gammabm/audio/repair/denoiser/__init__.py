@@ -1,0 +1,1 @@
+"""The network that tells noise from clean sound, and its training."""

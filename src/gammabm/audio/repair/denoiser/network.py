@@ -1,0 +1,152 @@
+"""A small network that estimates the noise in each bin of a noisy spectrogram.
+
+It sees 128 bands in patches of 4. Each of its residual layers mixes a patch with its neighbours in time, at a growing
+distance, and then with the other patches of the frame. Its inputs are all ratios, so the level does not matter.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from gammabm.audio.dsp.spectra import interpolation
+from gammabm.models.architectures import Params
+
+N_BANDS, _PATCH, _WIDTH = 128, 4, 40
+_N_PATCHES = N_BANDS // _PATCH
+_DILATIONS = (1, 2, 4, 8, 16, 1)
+_TILE = 96
+_LEVEL_FRAMES, _FLOOR_FRAMES = 128, 64
+"""The frames on each side over which the mean level and the noise floor are measured."""
+REACH = _FLOOR_FRAMES
+"""Frames further away than this count only in long averages, so they have little effect on a frame's estimate."""
+
+
+def initialise(seed: int) -> dict[str, Any]:
+    rng = np.random.default_rng(seed)
+
+    def matrix(n_in: int, n_out: int, gain: float = 1) -> np.ndarray:
+        return rng.normal(0, gain / np.sqrt(n_in), (n_in, n_out))
+
+    bias = np.zeros((_N_PATCHES, 1, 1, _WIDTH))
+    params = {"input": matrix(9 * _PATCH, _WIDTH), "input_bias": bias}
+    params |= {"output": matrix(_WIDTH, 2 * _PATCH, 0.1), "output_bias": np.zeros(2 * _PATCH)}
+    for layer in range(len(_DILATIONS)):
+        neighbours = (np.eye(_N_PATCHES, k=1) + np.eye(_N_PATCHES, k=-1)) / 2
+        params |= {
+            f"{layer}.time": matrix(3 * _WIDTH, _WIDTH, 1.4),
+            f"{layer}.bias": bias,
+            f"{layer}.frequency": neighbours + matrix(_N_PATCHES, _N_PATCHES, 0.5),
+            f"{layer}.residual": matrix(_WIDTH + _WIDTH // 2, _WIDTH, 0.4),
+        }
+    return {name: array.astype(np.float32) for name, array in params.items()}
+
+
+def estimate(params: Params, magnitudes: Array) -> tuple[Array, Array]:
+    """The share of each magnitude that is clean sound, and the logarithm of the noise power.
+
+    `magnitudes` is (recordings, frames, bins), with frames half a window apart.
+    """
+    patches, base, log_level = _features(magnitudes, magnitudes.shape[1])
+
+    def extend(layer: int, h: Array) -> Array:
+        return jnp.pad(h, [(0, 0), (0, 0), (_DILATIONS[layer],) * 2, (0, 0)])
+
+    return _outputs(_layers(params, patches, extend), base, log_level, magnitudes.shape[2])
+
+
+def estimate_leading(params: Params, magnitudes: Array, n_frames: Array) -> tuple[Array, Array]:
+    """`estimate` of the first `n_frames`, in a time that depends on that number, with one compilation for all.
+
+    The frames pass through the layers a tile at a time. Each layer keeps the last frames that it saw, and its output
+    lags behind its input by its dilation.
+    """
+    n_recordings, length, n_bins = magnitudes.shape
+    lags = np.cumsum([0, *_DILATIONS]).tolist()
+    spare = -(length + lags[-1]) % _TILE
+    patches, *baseline = _features(magnitudes, n_frames)
+    patches = jnp.pad(patches, [(0, 0), (0, 0), (0, lags[-1] + spare), (0, 0)])
+    base, log_level = (jnp.pad(part, [(0, 0), (lags[-1], spare), (0, 0)]) for part in baseline)
+
+    def advance(index: Array, state: tuple[list[Array], list[Array]]) -> tuple[list[Array], list[Array]]:
+        (earlier, outputs), start, kept = state, index * _TILE, []
+
+        def extend(layer: int, h: Array) -> Array:
+            frames = start - lags[layer] + jnp.arange(_TILE)[:, None]
+            extended = jnp.concatenate([earlier[layer], jnp.where((frames >= 0) & (frames < n_frames), h, 0)], 2)
+            kept.append(extended[:, :, _TILE:])
+            return extended
+
+        def tile(x: Array) -> Array:
+            return lax.dynamic_slice_in_dim(x, start, _TILE, x.ndim - 2)
+
+        found = _outputs(_layers(params, tile(patches), extend), tile(base), tile(log_level), n_bins)
+        return kept, [lax.dynamic_update_slice_in_dim(*pair, start, 1) for pair in zip(outputs, found, strict=True)]
+
+    earlier = [jnp.zeros((_N_PATCHES, n_recordings, 2 * dilation, _WIDTH)) for dilation in _DILATIONS]
+    outputs = [jnp.zeros((*base.shape[:2], n_bins))] * 2
+    share, log_noise = lax.fori_loop(0, -(-(n_frames + lags[-1]) // _TILE), advance, (earlier, outputs))[1]
+    return share[:, lags[-1] :][:, :length], log_noise[:, lags[-1] :][:, :length]
+
+
+def _features(magnitudes: Array, n_frames: Array | int) -> tuple[Array, Array, Array]:
+    """The network's input, and what its noise power is relative to: a logarithm for each band, and the log level."""
+    n_recordings, length, n_bins = magnitudes.shape
+    real = (jnp.arange(length) < n_frames)[:, None]
+
+    def average(x: Array, reach: int) -> Array:
+        count = _window_sum(real.astype(x.dtype), reach)
+        return jnp.where(real, _window_sum(jnp.where(real, x, 0), reach) / jnp.maximum(count, 1), 1)
+
+    power = magnitudes**2 @ _band_matrices(n_bins)[0]
+    level = average(power.mean(-1, keepdims=True), _LEVEL_FRAMES) + 1e-20
+    logs = jnp.log(power / level + 1e-7)
+    floor = -jnp.log(average(1 / (average(power, 2) + 1e-7 * level), _FLOOR_FRAMES) * level)  # a harmonic mean
+    features = jnp.stack([(logs + 4) / 4, (logs - floor) / 3, (logs - average(logs, _LEVEL_FRAMES)) / 3], -1)
+    # With patches first, both kinds of mixing are plain matrix products.
+    patches = features.reshape(n_recordings, length, _N_PATCHES, -1).transpose(2, 0, 1, 3)
+    return patches, (logs + floor) / 2, jnp.log(level)
+
+
+def _layers(params: Params, patches: Array, extend: Callable[[int, Array], Array]) -> Array:
+    """`extend` adds to a layer's input the frames that the layer looks at beyond it, twice its dilation in all."""
+    h = jnp.concatenate(_taps(jnp.pad(patches, [(1, 1), (0, 0), (0, 0), (0, 0)]), 1, axis=0), -1)
+    h = h @ params["input"] + params["input_bias"]
+    for layer, dilation in enumerate(_DILATIONS):
+        taps = _taps(extend(layer, h), dilation, axis=2)
+        local = jax.nn.relu(jnp.concatenate(taps, -1) @ params[f"{layer}.time"] + params[f"{layer}.bias"])
+        across = jax.nn.relu(jnp.tensordot(params[f"{layer}.frequency"], local[..., : _WIDTH // 2], 1))
+        h = taps[1] + jnp.concatenate([local, across], -1) @ params[f"{layer}.residual"]
+    return h @ params["output"] + params["output_bias"]
+
+
+def _outputs(out: Array, base: Array, log_level: Array, n_bins: int) -> tuple[Array, Array]:
+    to_bins = _band_matrices(n_bins)[1]
+    logit, excess = out.reshape(*out.shape[:3], _PATCH, 2).transpose(4, 1, 2, 0, 3).reshape(2, *base.shape)
+    return jax.nn.sigmoid(logit @ to_bins), (base + 2 * excess) @ to_bins + log_level
+
+
+@cache
+def _band_matrices(n_bins: int) -> tuple[np.ndarray, np.ndarray]:
+    """The lower half of the bands are single bins, which resolve harmonics. The others widen with frequency."""
+    half = N_BANDS // 2
+    to_bins = interpolation(np.arange(n_bins), np.r_[np.arange(half), np.geomspace(half, n_bins - 1, half)])
+    return (to_bins / to_bins.sum(1, keepdims=True)).T, to_bins
+
+
+def _taps(x: Array, distance: int, axis: int) -> list[Array]:
+    """For each position at least `distance` from the ends: the one before it, itself, and the one after it."""
+    length = x.shape[axis] - 2 * distance
+    return [lax.slice_in_dim(x, start, start + length, axis=axis) for start in (0, distance, 2 * distance)]
+
+
+def _window_sum(x: Array, reach: int) -> Array:
+    """Over the frames within `reach`, a power of 2, by doubling. A running sum would lose quiet frames after loud."""
+    sums = padded = jnp.pad(x, [(0, 0)] * (x.ndim - 2) + [(reach, reach), (0, 0)])
+    for power in range(reach.bit_length()):
+        sums = lax.optimization_barrier(sums[..., : -(2**power), :] + sums[..., 2**power :, :])
+    return sums[..., :-1, :] + padded[..., 2 * reach :, :]

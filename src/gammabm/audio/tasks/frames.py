@@ -1,0 +1,36 @@
+"""The rows that a model sees of a recording, and which of them are silence."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gammabm.audio.dsp.front_end import FrontEnd, rms
+from gammabm.audio.dsp.streaming import Chunk, analyse
+from gammabm.audio.io.sound import Sound
+
+_SUSTAINED_SECONDS = 0.2
+_HUM_BINS = 3
+"""The lowest bins hold hum and drift, which must not count as sound."""
+
+
+def rows_and_levels(sound: Sound, front_end: FrontEnd) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """A segment at a time: the rows, as (channels, frames, columns), and the RMS of each frame."""
+    first_bin = min(_HUM_BINS, front_end.n_bins - 1)
+
+    def extract(chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+        magnitudes = np.abs(chunk.spectrum)
+        rows, _ = front_end.rows(magnitudes)
+        return rows[:, chunk.frames], rms(magnitudes[:, chunk.frames, first_bin:])
+
+    results, _ = analyse(sound, front_end, extract)
+    return results
+
+
+def silence_threshold(levels: np.ndarray, front_end: FrontEnd) -> np.ndarray:
+    """For RMS values of shape (channels, frames), the RMS in each channel at or below which a frame is silence.
+
+    It is `top_db` below the highest RMS that is held for half of a 0.2 s stretch, which a click is too short for.
+    """
+    width = min(levels.shape[1], max(1, round(_SUSTAINED_SECONDS * front_end.frame_rate)))
+    stretches = levels[:, : levels.shape[1] // width * width].reshape(len(levels), -1, width)
+    return np.median(stretches, 2).max(1, keepdims=True) * 10 ** (-front_end.top_db / 20)

@@ -1,0 +1,1 @@
+"""Training on recordings: the corpus of frames, and a run on it."""

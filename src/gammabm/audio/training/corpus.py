@@ -1,0 +1,120 @@
+"""From recordings to training rows on disk."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import FileIO
+from typing import cast
+
+import numpy as np
+
+from gammabm.audio.dsp.front_end import FrontEnd, rms
+from gammabm.audio.io.recordings import Recording, opened
+from gammabm.audio.tasks.frames import rows_and_levels, silence_threshold
+from gammabm.errors import InputError, OnError
+from gammabm.runtime.threads import in_threads
+from gammabm.training.rows import FileRows, Shuffled
+
+SAMPLE_ROWS = 2048
+
+
+@dataclass
+class Corpus:
+    rows: FileRows
+    n_frames: int
+    """Before silence was removed."""
+    paths: list[Recording]
+
+
+def survey(recordings: Iterable[Recording], on_error: OnError) -> tuple[list[Recording], dict[int, int]]:
+    """The recordings that open, and how many of them have each sample rate."""
+    readable, rates = [], Counter[int]()
+    for recording in recordings:
+        try:
+            with opened(recording) as sound:
+                rates[sound.rate] += 1
+            readable.append(recording)
+        except InputError as error:
+            on_error(error)
+    if not readable:
+        raise InputError("none of the inputs is a readable recording")
+    return readable, dict(sorted(rates.items()))
+
+
+@contextmanager
+def prepared(
+    paths: Sequence[Recording],
+    front_end: FrontEnd,
+    on_error: OnError,
+    on_file: Callable[[int], object] = int,
+    unit_rms: bool = False,
+) -> Iterator[Corpus]:
+    """Decode on all cores into a temporary file of rows without silence. Each channel counts on its own.
+
+    With `unit_rms`, the rows of each channel of each file are scaled to an RMS of 1.
+    """
+    with _scratch() as store:
+        n_rows, n_frames, used = 0, 0, []
+        for index, result in enumerate(in_threads(lambda path: _spool(path, front_end, unit_rms), paths)):
+            if isinstance(result, InputError):
+                on_error(result)
+            else:
+                for rows in result[0]:
+                    _write_all(store, rows)
+                    n_rows += len(rows)
+                n_frames += result[1]
+                used.append(paths[index])
+            on_file(index + 1)
+        if not n_rows:
+            raise InputError("the recordings hold only silence" if used else "no recording could be read")
+        yield Corpus(FileRows(store, (n_rows, front_end.n_columns)), n_frames, used)
+
+
+def sample(recordings: Sequence[Recording], front_end: FrontEnd, on_error: OnError, unit_rms: bool) -> np.ndarray:
+    """A fixed random choice of the rows that training would take from these recordings."""
+    with prepared(recordings, front_end, on_error, unit_rms=unit_rms) as data:
+        return Shuffled(data.rows, 0).slice(0, min(data.rows.shape[0], SAMPLE_ROWS))
+
+
+def _spool(path: Recording, front_end: FrontEnd, unit_rms: bool) -> tuple[Iterator[np.ndarray], int] | InputError:
+    """The non-silent rows of a file, and its frame count. Silence is known only at the end, so rows wait."""
+    waiting = tempfile.SpooledTemporaryFile(2**24)  # noqa: SIM115 (closed by `non_silent`)
+    levels, power = [], np.zeros(1)
+    try:
+        with opened(path) as sound:
+            for rows, level in rows_and_levels(sound, front_end):
+                waiting.write(np.ascontiguousarray(rows).data)
+                levels.append(level)
+                power = power + (np.square(rms(rows), dtype=float).sum(1) if unit_rms else 0)
+    except InputError as error:
+        waiting.close()
+        return error
+    silence = silence_threshold(np.concatenate(levels, 1), front_end)
+    scale = np.sqrt(power / sum(level.shape[1] for level in levels)).astype(np.float32)[:, None]
+
+    def non_silent() -> Iterator[np.ndarray]:
+        with waiting:
+            waiting.seek(0)
+            for level in levels:
+                rows = np.frombuffer(waiting.read(4 * level.size * front_end.n_columns), np.float32)
+                rows = rows.reshape(len(level), -1) / scale if unit_rms else rows
+                order = np.random.default_rng(0).permutation(np.flatnonzero(level > silence))
+                yield rows.reshape(-1, front_end.n_columns)[order]
+
+    return non_silent(), sum(level.size for level in levels)
+
+
+def _scratch() -> FileIO:
+    return cast(FileIO, tempfile.TemporaryFile(buffering=0))
+
+
+def _write_all(store: FileIO, rows: np.ndarray) -> None:
+    rest = rows.reshape(-1).view(np.uint8)
+    try:
+        while len(rest):
+            rest = rest[store.write(rest.data) :]
+    except OSError as error:
+        reason = f"{error.strerror} for the training frames; set TMPDIR to a folder with more room"
+        raise OSError(error.errno, reason, tempfile.gettempdir()) from None

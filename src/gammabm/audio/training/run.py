@@ -1,0 +1,195 @@
+"""Trains a bundle of models on recordings."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from gammabm import options
+from gammabm.audio.bundle import Bundle
+from gammabm.audio.dsp import front_end as front_ends
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.io.recordings import Recording
+from gammabm.audio.repair.denoiser import mixtures
+from gammabm.audio.repair.denoiser.model import DENOISER, Denoiser
+from gammabm.audio.repair.denoiser.training import with_denoiser
+from gammabm.audio.spectral import SpectralModel
+from gammabm.audio.tasks import novelty
+from gammabm.audio.training import corpus, validation
+from gammabm.audio.training import settings as audio_settings
+from gammabm.audio.training.corpus import Corpus
+from gammabm.errors import InputError, OnError, TrainingError
+from gammabm.filling.model import FILLER
+from gammabm.filling.training import initial_filler, with_filler
+from gammabm.models.records import Record
+from gammabm.recipes import Settings
+from gammabm.runtime.devices import Devices
+from gammabm.storage import resuming
+from gammabm.storage.entries import fingerprint
+from gammabm.training import loop, plans
+from gammabm.training.callbacks import OnProgress, measuring, reporting
+from gammabm.training.data import Data, check_size
+from gammabm.training.plan import MAIN, Callback, Plan, Progress
+
+log = logging.getLogger("gammabm")
+
+_TASKS = {"main": "Training", "finetune": "Training", "binary": "Training", "noise": "Training the noise estimator"}
+"""The denoiser's steps take far longer than the RBM's, so they have their own estimate of the time left."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """The arguments of `AudioModel.train`."""
+
+    recordings: list[Recording]
+    options: Mapping[str, Any]
+    validation: list[Recording]
+    init: Bundle | None
+    checkpoint: Path | None
+    resume: bool
+    on_progress: OnProgress
+    on_record: Callable[[Record], object] | None
+    on_error: OnError
+
+
+def train(job: Job) -> Bundle:
+    _refuse_shared(job.recordings, job.validation)
+    settings, front_end, readable = _settle(job)
+    if len(readable) < jax.process_count():
+        raise InputError(f"{jax.process_count()} hosts need at least as many files, and there are {len(readable)}")
+    share = readable[jax.process_index() :: jax.process_count()]
+    unit_rms = settings.companions.noise_steps > 0  # a prior for denoising describes sound with an RMS of 1
+    held_out = _held_out(job, front_end, unit_rms)
+
+    def on_file(done: int) -> None:
+        job.on_progress("Reading", done, len(share))
+
+    with corpus.prepared(share, front_end, job.on_error, on_file, unit_rms) as prepared:
+        kept = prepared.rows.shape[0]
+        log.info(
+            f"{len(prepared.paths)} files at {front_end.sample_rate} Hz: kept {kept:,} of {prepared.n_frames:,} frames "
+            f"({kept / prepared.n_frames:.0%}); the rest is silence"
+        )
+        data = Data(prepared.rows, settings.architecture, settings.training.random_state)
+        plan = _plan(settings, front_end, data, job.init)
+        if settings.companions.noise_steps:
+            plan, front_end = _with_denoiser(plan, settings, front_end, prepared, job.init)
+        origin = fingerprint(job.init.main.model) if job.init else None
+        run = resuming.Run(settings, data, _layout(front_end), origin)
+        bundle = _bundle(_run(job, run, plan, front_end, held_out), front_end)
+        return _calibrated(bundle, prepared) if settings.training.density else bundle
+
+
+def _settle(job: Job) -> tuple[Settings, FrontEnd, list[Recording]]:
+    """The settings, the front end, and the recordings that can be opened."""
+    chosen = options.given(job.options)
+    if job.init:
+        main = job.init.main
+        chosen = audio_settings.inherited(job.init.to_file().settings(main.model), main.front_end, chosen)
+    recipe = audio_settings.of_model(chosen).training.recipe
+    readable, rates = corpus.survey(job.recordings, job.on_error)
+    front_end = front_ends.choose(recipe, options.given(FrontEnd.among(chosen)), rates)
+    settings = audio_settings.of_model(chosen, front_end.n_columns)
+    check_size(settings.architecture, settings.training.batch_size, front_end.n_columns)
+    if settings.companions.noise_steps:
+        mixtures.check_front_end(front_end)
+    elif front_end.pauses is not None:
+        raise InputError("option 'pauses' is for the restoration recipe")
+    return settings, front_end, readable
+
+
+def _plan(settings: Settings, front_end: FrontEnd, data: Data, init: Bundle | None) -> Plan:
+    """The stages that train the network, and any filler beside it."""
+    network = init.main.model.network if init else data.initial_network(data.scaling())
+    plan = plans.whole_run(network, data, settings.training, tuple(front_end.importance().tolist()))
+    if init:
+        plan = plans.starting_from(plan, init.main.model)
+    if settings.companions.imputer:
+        filler = init.companion(MAIN, FILLER) if init else initial_filler(data)
+        plan = with_filler(plan, filler, front_end.n_stacked)
+    return plan
+
+
+def _with_denoiser(
+    plan: Plan, settings: Settings, front_end: FrontEnd, prepared: Corpus, init: Bundle | None
+) -> tuple[Plan, FrontEnd]:
+    """The plan with the denoiser's stage, and the front end with whether the clean sound has pauses."""
+    config, n_steps = settings.training, settings.companions.noise_steps
+    examples = mixtures.Mixtures(prepared.paths, front_end, config.random_state, Devices(config.batch_size).count)
+    earlier = init.companion(MAIN, DENOISER) if init else None
+    denoiser = replace(earlier, n_steps=n_steps) if earlier else Denoiser.untrained(config.random_state, n_steps)
+    return with_denoiser(plan, denoiser, examples), replace(front_end, pauses=examples.pauses)
+
+
+def _run(job: Job, run: resuming.Run, plan: Plan, front_end: FrontEnd, held_out: np.ndarray | None) -> Progress:
+    callbacks: list[Callback] = []
+    if held_out is not None:  # the other stages leave the RBM as it is
+        callbacks.append(measuring(validation.Validation(plan.short_sample, held_out), stages=("main", "finetune")))
+    if job.checkpoint:
+        callbacks.append(resuming.saver(job.checkpoint, run, lambda now: _bundle(now, front_end).to_file()))
+    if job.on_record:
+        on_record = job.on_record
+        callbacks.append(lambda now: on_record(dict(now.history[-1])))
+    report = reporting(job.on_progress, _TASKS)
+
+    start = resuming.resume(job.checkpoint, run, plan) if job.checkpoint and job.resume else loop.begin(plan)
+    if start.position:
+        log.info(f"resuming at step {start.position:,} of {plan.n_steps:,}")
+    report(start)
+    try:
+        finished = loop.train(start, [*callbacks, report])
+    except TrainingError:
+        if job.checkpoint:
+            job.checkpoint.unlink(missing_ok=True)  # resuming would only fail again
+        raise
+    summaries = [line for line in map(validation.summary, finished.history) if line]
+    if held_out is not None and summaries:
+        log.info(f"log-spectral {summaries[-1]}")
+    return finished
+
+
+def _bundle(progress: Progress, front_end: FrontEnd) -> Bundle:
+    """The models as they stand. The options of the main one name only the stages that have begun."""
+    model = progress.model()
+    params = model.network.params
+    config = replace(model.config, finetune=bool(params.decoder), binary=bool(params.binary_decoder))
+    model = replace(model, config=config).with_usage(progress.plan.short_sample)
+    companions = {f"{MAIN}.{name}": progress.fetch(name) for name in progress.plan.models if name != MAIN}
+    return Bundle({MAIN: SpectralModel(model, front_end)} | companions)
+
+
+def _calibrated(bundle: Bundle, prepared: Corpus) -> Bundle:
+    main = bundle.main
+    typical_energy = novelty.typical_energy(main.model, main.front_end, prepared.rows)
+    return Bundle({**bundle.models, MAIN: replace(main, typical_energy=typical_energy)})
+
+
+def _layout(front_end: FrontEnd) -> dict[str, Any]:
+    """What a checkpoint must know of the front end."""
+    return {
+        "description": repr(front_end),
+        "importance": front_end.importance().tolist(),
+        "n_frames": front_end.n_stacked,
+    }
+
+
+def _refuse_shared(recordings: list[Recording], held_out: list[Recording]) -> None:
+    unseen = {item.resolve() for item in held_out if isinstance(item, Path)}
+    if not unseen:
+        return
+    for path in recordings:
+        if isinstance(path, Path) and path.resolve() in unseen:
+            raise InputError(f"{path}: this is given both for training and for validation, so it is not held out")
+
+
+def _held_out(job: Job, front_end: FrontEnd, unit_rms: bool) -> np.ndarray | None:
+    if not job.validation:
+        return None
+    try:
+        return corpus.sample(job.validation, front_end, job.on_error, unit_rms)
+    except InputError as error:
+        raise InputError(f"validation: {error}") from None

@@ -1,0 +1,44 @@
+"""The options of a run on recordings: the user's, their recipe's, and those of a model that the run continues."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gammabm import options, recipes
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.errors import InputError
+from gammabm.models.config import TrainingConfig
+from gammabm.recipes import Settings
+
+_LENGTHS = {"n_iter", "length_factor"}
+
+
+def refuse_unknown(chosen: Mapping[str, Any]) -> None:
+    options.refuse_unknown(chosen, recipes.known_options() + FrontEnd.names())
+
+
+def of_model(chosen: Mapping[str, Any], n_columns: int = 1) -> Settings:
+    """The settings for these options, of which those of the front end are left out."""
+    refuse_unknown(options.given(chosen))
+    settings = recipes.resolve({name: chosen[name] for name in chosen.keys() - FrontEnd.names()}, n_columns)
+    if settings.architecture.domain == "binary":
+        raise InputError(f"kind {settings.architecture.kind!r} is for binary data, and magnitudes are not")
+    return settings
+
+
+def inherited(settings: Settings, front_end: FrontEnd, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of a finished model, with the chosen options of training. A change of the model is refused."""
+    chosen = options.given(chosen)
+    own = settings.in_effect() | front_end.as_dict()
+    changeable = {*TrainingConfig.names(), "noise_steps"} - {"recipe"}
+    if settings.training.finetune:
+        changeable.remove("finetune")
+    for name, value in chosen.items():
+        if name in own and name not in changeable and value != own[name]:
+            raise InputError(
+                f"{name}={value!r} does not fit the initial model, which has {name}={own[name]!r}; "
+                "training can go on with other settings, but not with another model"
+            )
+    dropped = set(_LENGTHS) if chosen.keys() & _LENGTHS else set()
+    if (own | chosen).get("binary"):
+        dropped.add("search")
+    return {name: value for name, value in own.items() if name not in dropped} | chosen

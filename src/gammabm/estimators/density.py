@@ -1,0 +1,133 @@
+"""What an RBM estimator can do beyond encoding, because it is a probability distribution."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+
+from gammabm import options
+from gammabm.errors import InputError
+from gammabm.estimators import inputs
+from gammabm.estimators.base import TableEstimator
+from gammabm.estimators.refusal import needs_density, require_density
+from gammabm.inference import likelihood, sampling
+from gammabm.inference.posterior import Posterior
+from gammabm.interop.machine import Machine
+from gammabm.models.model import gives_density
+from gammabm.models.paper_form import PaperParameters, Part, paper_parameters
+from gammabm.models.records import LogZ
+from gammabm.models.transforms import Scaling
+
+if TYPE_CHECKING:
+    from gammabm.interop.torch_module import TorchMachine
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class RBMEstimator(TableEstimator):
+    """Use `recipe="generative"` for densities, samples and intervals. The other recipes train for codes."""
+
+    gibbs_steps: int | None = None
+    persistent: bool | None = None
+    density: bool | None = None
+    whiten: bool | None = None
+    imputer: bool | None = None
+
+    @needs_density
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The normalised log density of each row, in nats and in the units of X.
+
+        Gaps are integrated out, and a value below its detection limit counts with the probability of being there.
+        It warns if log Z is an estimate that is not to be trusted. Differences between rows are not affected by that.
+        """
+        x = self._rows(X)
+        log_z = self.log_partition()
+        if log_z.doubt:
+            message = f"log Z is not to be trusted, and log densities may all be too high: {log_z.doubt}"
+            message += "; log_partition(n_steps=50_000) estimates it again with more steps"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self._table.posterior(self._table.evidence(x)).log_marginal() - log_z.value
+
+    def score(self, X: Any, y: None = None) -> float:
+        """The mean log density. For a model without one, it is minus the mean squared error of the reconstruction.
+
+        That error is in units of each column's variance in training, over the values that are known exactly.
+        """
+        if self._has_density():
+            return float(self.score_samples(X).mean())
+        x = self._rows(X)
+        scaling = self.model_.network.transform
+        assert isinstance(scaling, Scaling), "only a density is whitened"
+        errors = self.model_.decode(self._table.encode(x)) - self._table.evidence(x).values
+        return -float(np.nanmean((errors / np.asarray(scaling.scale)) ** 2 / np.asarray(scaling.variance)))
+
+    def log_partition(self, *, n_steps: int | None = None, n_chains: int | None = None) -> LogZ:
+        """log Z, with its error and any doubt about it.
+
+        With `n_steps` or `n_chains` it is estimated again by AIS, and the model keeps the new estimate.
+        """
+        model = self.model_
+        if n_steps is None and n_chains is None:
+            log_z = likelihood.log_z(model)
+        else:
+            log_z = likelihood.ais_log_z(model, n_chains, n_steps)
+        if log_z is not model.log_z:
+            self.model_ = replace(model, log_z=log_z)
+        return log_z
+
+    @needs_density
+    def sample(self, n_samples: int = 1, *, random_state: Any = None, n_steps: int | None = None) -> Any:
+        """Independent rows from the model. Successive calls differ, unless they are given the same `random_state`."""
+        rows = sampling.sample(self.model_, n_samples, inputs.draw_seed(self, random_state), n_steps)
+        return inputs.named(self, rows)
+
+    def impute(self, X: Any, *, interval: float | None = None) -> Any:
+        """X with its gaps and its values below a detection limit filled in, and with all else unchanged.
+
+        With `interval`, such as 0.9, the result is (filled, low, high).
+        """
+        x = self._rows(X, allow_nan=True)
+        if interval is None:
+            return inputs.like(X, self._table.fill(x, Posterior.estimate))
+        require_density(self, "an interval")
+        tables = self._table.fill(x, lambda posterior: posterior.with_interval(interval))
+        return tuple(inputs.like(X, table) for table in tables)
+
+    @needs_density
+    def sample_missing(self, X: Any, n_draws: int = 20, *, random_state: Any = None) -> np.ndarray:
+        """Copies of X with the cells that `impute` fills drawn from their posterior, as (draws, samples, features)."""
+        x = self._rows(X, allow_nan=True)
+        count = options.convert("n_draws", n_draws, int)
+        with inputs.all_or_nothing(self):
+            return self._table.fill(x, lambda posterior: posterior.draws(count), inputs.draw_seed(self, random_state))
+
+    def paper_parameters(self, part: Part = "main") -> PaperParameters:
+        """W, V, b, c and d as the paper prints them. For a fine-tuned model, `part` may also be "decoder"."""
+        return paper_parameters(self.model_, part)
+
+    def to_jax(self) -> Machine:
+        """The model as a pytree with `encode`, `decode`, `free_energy`, `log_prob` and `gibbs`, in the units of X."""
+        return Machine.of(self.model_)
+
+    def to_torch(self) -> "TorchMachine":
+        """The model as a `torch.nn.Module`, with the same methods as `to_jax` gives."""
+        from gammabm.interop.torch_module import TorchMachine
+
+        return TorchMachine(self.to_jax())
+
+    def _has_density(self) -> bool:
+        """Of the fitted model, or else of the model that `fit` would train."""
+        if self.__sklearn_is_fitted__():
+            return self.model_.has_density
+        try:
+            settings = self._settings((1, 1))
+        except InputError:  # `fit` reports it
+            return True
+        return gives_density(settings.architecture, settings.training)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._kind != "bernoulli"
+        return tags

@@ -1,0 +1,1 @@
+"""A trained model as a building block of other JAX and PyTorch code."""

@@ -1,0 +1,258 @@
+"""Every default, in one table. A recipe fills in the options that the user leaves out, and has no other effect."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, get_args
+
+from msgspec import Meta
+
+from gammabm import options
+from gammabm.errors import InputError
+from gammabm.inference.gaussian import MAX_COVARIANCE_COLUMNS
+from gammabm.inference.likelihood import MAX_EXACT_UNITS
+from gammabm.models.architectures import ARCHITECTURES, Architecture, RBMArchitecture, variants
+from gammabm.models.architectures.balanced import BalancedGammaBernoulli
+from gammabm.models.architectures.conventional import GaussianBernoulli
+from gammabm.models.architectures.gamma_biased import BiasedGammaBernoulli
+from gammabm.models.config import TrainingConfig
+
+Recipe = Literal["default", "paper", "generative", "restoration", "phase-free"]
+RECIPES: tuple[str, ...] = get_args(Recipe)
+Situation = Mapping[str, Any]
+"""The user's options, the defaults so far, and the facts `data` ("audio" or "table"), `n_rows` and `n_columns`."""
+
+ROWS_FOR_A_UNIT = 100
+"""With this many rows for each hidden unit, a whitened model does not overfit, and needs no early stopping."""
+
+
+def _has_room_for_a_covariance(situation: Situation) -> bool:
+    return situation["n_columns"] <= MAX_COVARIANCE_COLUMNS
+
+
+def _unwhitened_units(situation: Situation) -> int:
+    return min(max(situation["n_rows"] // 20, 8), 400)
+
+
+def _whitened_units(situation: Situation) -> int:
+    n_rows, n_columns = situation["n_rows"], situation["n_columns"]
+    if n_rows >= 10_000 and n_columns >= 64:
+        return min(n_rows // ROWS_FOR_A_UNIT, 400)
+    affordable = int(math.log2(40_000 / n_columns))
+    return min(4 if n_rows < 100 else 8 if n_rows < 600 else MAX_EXACT_UNITS, affordable)
+
+
+def _exact_learning_rate(situation: Situation) -> float:
+    return 0.1 if situation["n_rows"] >= 1000 else 0.05
+
+
+_OURS = tuple(recipe for recipe in RECIPES if recipe != "paper")
+_GAMMA = {"kind": "gamma", "parametrisation": "adaptive"}
+_GENERATIVE_TABLE = {"recipe": "generative", "data": "table", "density": True}
+
+# fmt: off
+DEFAULTS: list[tuple[dict[str, Any], dict[str, Any]]] = [
+    # The paper's settings (Section IV-A). It leaves `top_db` undefined.
+    ({}, {"parametrisation": "paper", "n_components": 800, "normalisation": "std"}),
+    ({}, {"n_iter": 100, "length_factor": 130.0, "batch_size": 100, "random_state": 0}),
+    ({}, {"learning_rate": 0.01, "decay": "none", "beta1": 0.9, "beta2": 0.999, "gibbs_steps": 1, "persistent": False}),
+    ({}, {"density": False, "whiten": False, "search": False, "binary": False, "finetune": False}),
+    ({}, {"imputer": False, "noise_steps": 0}),
+    ({}, {"sample_rate": 16_000, "window": "blackman", "window_seconds": 0.016, "hops_in_a_window": 4}),
+    ({}, {"gain": False, "top_db": 50.0, "n_mels": None, "context": 0, "context_step": 1}),
+    ({}, {"biases": "bd", "rate_link": "softplus", "shape_link": "softplus", "epsilon": 0.0, "decoder": "mean"}),
+    ({"kind": "gamma-balanced"}, {"t": 0.5, "s": 0.01, "prior_weight": 1.0}),
+    ({"kind": "bernoulli"}, {"normalisation": "max"}),
+    ({"kind": ("ae", "vae")}, {"n_components": 100, "depth": 1, "enhanced": False, "decoder_variance": 0.1}),
+    ({"kind": ("ae", "vae"), "recipe": "paper"}, {"learning_rate": 0.001}),
+
+    # What all our recipes share. A sample rate of None stands for that of the recordings.
+    ({"recipe": _OURS}, {"parametrisation": "adaptive", "n_iter": None, "decay": "cosine", "beta2": 0.99}),
+    ({"recipe": _OURS}, {"search": True, "sample_rate": None, "gain": True, "top_db": 40.0}),
+    ({"recipe": _OURS, "kind": ("gamma", "gamma-balanced")}, {"learning_rate": 0.1}),
+    ({"recipe": _OURS, **_GAMMA}, {"normalisation": "mean"}),
+
+    ({"recipe": "default", "kind": ("gauss-amp", "gauss-log", "bernoulli")}, {"learning_rate": 0.02}),
+    ({"recipe": "default", "kind": ("ae", "vae")}, {"learning_rate": 0.003, "decoder_variance": 0.01}),
+
+    ({"recipe": "generative"}, {"n_components": 400, "length_factor": 900.0, "persistent": True, "density": True}),
+    ({"recipe": "generative", "kind": "gamma"}, {"learning_rate": 0.03}),
+    ({"recipe": "generative", "kind": "gauss-amp"}, {"learning_rate": 0.005}),
+    ({"recipe": "generative", "data": "audio"}, {"imputer": _has_room_for_a_covariance}),
+
+    ({"recipe": ("default", "generative"), "kind": "gamma-gamma"}, {"n_components": 200, "normalisation": "mean"}),
+
+    (_GENERATIVE_TABLE, {"whiten": _has_room_for_a_covariance, "n_components": _unwhitened_units}),
+    ({**_GENERATIVE_TABLE, "whiten": True}, {"n_components": _whitened_units}),
+    (
+        {**_GENERATIVE_TABLE, "whiten": True, "n_components": tuple(range(1, MAX_EXACT_UNITS + 1))},
+        {"learning_rate": _exact_learning_rate, "batch_size": 256},
+    ),
+
+    ({"recipe": "restoration"}, {"n_components": 256, "noise_steps": 600}),
+    ({"recipe": "restoration"}, {"window": "hann", "window_seconds": 0.032, "gain": False, "top_db": 120.0}),
+
+    ({"recipe": "phase-free"}, {"n_components": 400, "finetune": True, "window_seconds": 0.048, "hops_in_a_window": 6}),
+    ({"recipe": "phase-free", "binary": True}, {"n_components": 1600, "finetune": False}),
+]
+"""Each row has conditions on the situation, and the defaults that hold if they are met. A later row overrides an
+earlier one. A tuple in a condition lists alternatives, and a function computes its default from the situation."""
+# fmt: on
+
+
+@dataclass(frozen=True, kw_only=True)
+class Companions(options.Options):
+    """The options that ask for further models, which are trained in the same run as the RBM."""
+
+    imputer: bool
+    """Whether to train a `Filler`."""
+    noise_steps: Annotated[int, Meta(ge=0, le=10**6)]
+    """The number of updates for a `Denoiser`. With 0, there is none."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All the options of a run, other than those of an audio front end."""
+
+    architecture: Architecture
+    training: TrainingConfig
+    companions: Companions
+
+    def in_effect(self) -> dict[str, Any]:
+        """The options by name, without those that have no effect on this model."""
+        architecture = self.architecture
+        values = {"kind": architecture.kind, "parametrisation": architecture.parametrisation}
+        values |= architecture.as_dict() | self.training.as_dict() | self.companions.as_dict()
+        names = applicable(type(architecture))
+        if self.training.n_iter is not None:
+            names.remove("length_factor")
+        return {name: values[name] for name in names}
+
+    def departures(self) -> list[Any]:
+        """What sets this run apart from the paper's. It stays the same when a later release adds an option."""
+        architecture = self.architecture
+        paper = defaults({"kind": architecture.kind}) | {"recipe": "paper"}
+        training = self.training.changed(paper) | self.companions.changed(paper)
+        return [architecture.kind, architecture.parametrisation, architecture.changed(paper), training]
+
+
+_RECIPE_ACCEPTS: dict[str, Callable[[type[Architecture]], bool]] = {
+    "generative": lambda variant: issubclass(variant, RBMArchitecture) and variant is not BalancedGammaBernoulli,
+    "restoration": lambda variant: variant is BiasedGammaBernoulli,
+    "phase-free": lambda variant: variant is BiasedGammaBernoulli,
+}
+_COMPANION_NEEDS = {"imputer": (BiasedGammaBernoulli, GaussianBernoulli), "noise_steps": (BiasedGammaBernoulli,)}
+
+
+def defaults(given: Situation, fixed: frozenset[str] = frozenset()) -> dict[str, Any]:
+    """The defaults for what is `given`. The `fixed` options keep the paper's values, whatever the recipe."""
+    found: dict[str, Any] = {}
+    for conditions, values in DEFAULTS:
+        situation = found | dict(given)
+        if not all(situation.get(name) in _alternatives(wanted) for name, wanted in conditions.items()):
+            continue
+        for name, value in values.items():
+            if name not in fixed or not conditions:
+                found[name] = value(situation) if callable(value) else value
+    return found
+
+
+def resolve(chosen: Mapping[str, Any], n_columns: int = 1, n_rows: int | None = None) -> Settings:
+    """Complete a user's options from their recipe. An option that would have no effect is refused.
+
+    `n_rows` is given for a table, and not for audio.
+    """
+    chosen = {"kind": "gamma", "recipe": "default"} | options.given(chosen)
+    options.refuse_unknown(chosen, known_options())
+    recipe = options.convert("recipe", chosen["recipe"], Recipe)
+    variant = _choose_variant(chosen, defaults({"recipe": recipe})["parametrisation"])
+    if not accepts(recipe, variant):
+        kinds = dict.fromkeys(other.kind for other in ARCHITECTURES if accepts(recipe, other))
+        raise InputError(f"recipe {recipe!r} is for the kinds {', '.join(kinds)}, not {variant.kind!r}")
+    unused = frozenset(known_options()) - set(applicable(variant))
+    for name, value in chosen.items():
+        if name in unused and value is not False:
+            raise _inapplicable(name, variant)
+    if chosen.get("whiten") and n_rows is None:
+        raise InputError("option 'whiten' is for tables; the audio tasks need a model that keeps frequencies apart")
+
+    chosen = {name: value for name, value in chosen.items() if name not in unused}
+    facts = {"data": "audio" if n_rows is None else "table", "n_rows": n_rows, "n_columns": n_columns}
+    values = defaults(chosen | facts | {"parametrisation": variant.parametrisation}, unused)
+    values |= variant.own_defaults() | chosen
+    settings = Settings(
+        options.parse(variant, variant.among(values)),
+        options.parse(TrainingConfig, TrainingConfig.among(values)),
+        options.parse(Companions, Companions.among(values)),
+    )
+    _check_together(settings, chosen)
+    if n_columns > MAX_COVARIANCE_COLUMNS and (settings.companions.imputer or settings.training.whiten):
+        name = "imputer" if settings.companions.imputer else "whiten"
+        raise InputError(f"option {name!r} is for at most {MAX_COVARIANCE_COLUMNS:,} columns, not {n_columns:,}")
+    return settings
+
+
+def known_options() -> tuple[str, ...]:
+    own = (name for variant in ARCHITECTURES for name in variant.names())
+    return tuple(dict.fromkeys(["kind", "parametrisation", *own, *TrainingConfig.names(), *Companions.names()]))
+
+
+def accepts(recipe: str, variant: type[Architecture]) -> bool:
+    """Whether the recipe can train this architecture."""
+    return recipe not in _RECIPE_ACCEPTS or _RECIPE_ACCEPTS[recipe](variant)
+
+
+def applicable(variant: type[Architecture]) -> list[str]:
+    """The options that have an effect on this architecture."""
+    names = ["kind"]
+    if len(variants(variant.kind)) > 1:
+        names.append("parametrisation")
+    names += variant.names()
+    optional = frozenset().union(*(other.supports for other in ARCHITECTURES))
+    names += [name for name in TrainingConfig.names() if name not in optional or name in variant.supports]
+    names += [name for name, bases in _COMPANION_NEEDS.items() if issubclass(variant, bases)]
+    return names
+
+
+def _alternatives(wanted: Any) -> tuple[Any, ...]:
+    return wanted if isinstance(wanted, tuple) else (wanted,)
+
+
+def _choose_variant(chosen: Mapping[str, Any], preferred: str) -> type[Architecture]:
+    """The parametrisation that was asked for, or else the recipe's, unless only another has the chosen options."""
+    candidates = variants(chosen["kind"])
+    if "parametrisation" not in chosen or len(candidates) == 1:
+        return max(candidates, key=lambda c: (len(chosen.keys() & c.names()), c.parametrisation == preferred))
+    for candidate in candidates:
+        if candidate.parametrisation == chosen["parametrisation"]:
+            return candidate
+    listed = ", ".join(repr(candidate.parametrisation) for candidate in candidates)
+    raise InputError(f"parametrisation={chosen['parametrisation']!r} is not allowed: choose from {listed}")
+
+
+def _inapplicable(name: str, variant: type[Architecture]) -> InputError:
+    owners = [other for other in ARCHITECTURES if name in applicable(other)]
+    for owner in owners:
+        if owner.kind == variant.kind:
+            return InputError(f"option {name!r} needs parametrisation={owner.parametrisation!r}")
+    kinds = dict.fromkeys(owner.kind for owner in owners)
+    return InputError(f"option {name!r} is for the kinds {', '.join(kinds)}, not {variant.kind!r}")
+
+
+def _check_together(settings: Settings, chosen: Mapping[str, Any]) -> None:
+    config, companions = settings.training, settings.companions
+    if config.finetune and config.binary:
+        raise InputError("binary and finetune exclude each other: fine-tuned codes do not binarise")
+    if config.finetune and (config.density or companions.imputer):
+        other = "density, which the generative recipe sets," if config.density else "imputer"
+        raise InputError(
+            f"finetune and {other} exclude each other: a fine-tuned model does not define a probability density"
+        )
+    if config.whiten and not config.density:
+        raise InputError("whiten needs density: use recipe='generative', which sets both")
+    if config.finetune and companions.noise_steps:
+        raise InputError("finetune and noise_steps exclude each other: a fine-tuned model cannot serve as a prior")
+    if config.binary and chosen.get("search") is False:
+        raise InputError("binary needs search: it fits the decoder to searched codes")
+    if config.n_iter is not None and "length_factor" in chosen:
+        raise InputError("n_iter and length_factor exclude each other: both set the length of training")

@@ -1,0 +1,1 @@
+"""How computations run: compilation, threads, random numbers, devices and named pytrees."""

@@ -1,0 +1,1 @@
+"""What makes the files and the pickles of earlier releases open. Nothing else knows their layouts."""

@@ -1,0 +1,1 @@
+"""What training minimises. Each objective gives the gradient for one model on one batch."""

@@ -1,0 +1,112 @@
+"""The plans that train a network on fixed rows: a whole run, and one pass over rows that have just arrived."""
+
+from dataclasses import replace
+
+import numpy as np
+import optax
+
+from gammabm.errors import InputError
+from gammabm.models.architectures import Architecture, RBMArchitecture
+from gammabm.models.config import TrainingConfig
+from gammabm.models.model import Model, Network
+from gammabm.training.data import Data, check_size
+from gammabm.training.objectives.base import Objective
+from gammabm.training.objectives.contrastive import Contrastive
+from gammabm.training.objectives.reconstruction import Backpropagation, BinaryRefit, Finetuning
+from gammabm.training.objectives.whitened import Whitened
+from gammabm.training.plan import MAIN, Plan, Stage, fixed
+from gammabm.training.rows import ArrayRows, Rows, Shuffled
+
+_FEWEST_STEPS = 2000
+_FINETUNE_LENGTH, _FINETUNE_RATE = 3, 0.4
+_BINARY_RATE = 0.2
+"""The length and the learning rates of the later stages, as multiples of those of the main stage."""
+_ONLINE_RATE = 0.2
+"""A pass over new rows has no end to decay towards, so it keeps this share of a decaying schedule's peak."""
+
+
+def whole_run(
+    network: Network, data: Data, config: TrainingConfig, importance: tuple[float, ...] | None = None
+) -> Plan:
+    """The main stage and any later ones. `importance` is the weight of each column in the error of a reconstruction."""
+    length = n_steps(data.architecture, config, data.rows_in_an_epoch)
+    rate = config.learning_rate
+
+    def stage(name: str, objective: Objective, count: int, schedule: optax.Schedule) -> Stage:
+        return Stage(name, {MAIN: objective}, count, schedule, fixed(data.shuffled), config.batch_size)
+
+    stages = [stage("main", main_objective(data.architecture, config), length, main_schedule(config, length))]
+    if config.finetune:
+        count = _FINETUNE_LENGTH * length
+        schedule = optax.cosine_decay_schedule(_FINETUNE_RATE * rate, count)
+        stages.append(stage("finetune", Finetuning(importance), count, schedule))
+    if config.binary:
+        assert importance, "the search for binary codes needs the importance of each column"
+        count = length // 2 + 1
+        schedule = optax.cosine_decay_schedule(_BINARY_RATE * rate, count)
+        stages.append(stage("binary", BinaryRefit(importance), count, schedule))
+    return Plan({MAIN: network}, tuple(stages), config, data.sample, data.n_rows)
+
+
+def from_scratch(rows: Rows, architecture: Architecture, config: TrainingConfig) -> Plan:
+    """A whole run on complete rows, for a new network whose transform scales each column."""
+    check_size(architecture, config.batch_size, rows.shape[1])
+    data = Data(rows, architecture, config.random_state)
+    return whole_run(data.initial_network(data.scaling()), data, config)
+
+
+def starting_from(plan: Plan, model: Model) -> Plan:
+    """`plan`, from the transform and the weights of a finished model.
+
+    A fine-tuned model is no longer an RBM, so it goes on with fine-tuning only. A decoder for binary codes belongs to
+    the weights that it was fitted to, so it is dropped.
+    """
+    network = model.network.with_params(binary_decoder=None)
+    stages = plan.stages[1:] if network.params.decoder else plan.stages
+    models = {**plan.models, MAIN: network}
+    return replace(plan, models=models, stages=stages, earlier_steps=model.n_steps, history=model.history)
+
+
+def one_pass(model: Model, config: TrainingConfig, rows: np.ndarray) -> Plan:
+    """Go on training `model` for one epoch of `rows`, at a constant learning rate."""
+    if config.finetune or config.binary:
+        raise InputError("partial_fit is not possible with binary or finetune, which follow a whole fit")
+    rate = config.learning_rate
+    if config.decay == "cosine":
+        rate *= _ONLINE_RATE
+    stage = Stage(
+        name="main",
+        objectives={MAIN: main_objective(model.architecture, config)},
+        n_steps=-(-len(rows) // config.batch_size),
+        schedule=optax.constant_schedule(rate),
+        source=fixed(Shuffled(ArrayRows(rows), config.random_state + model.n_steps)),
+        batch_size=config.batch_size,
+    )
+    earlier_rows = model.n_rows if model.n_steps else 0
+    return starting_from(Plan({}, (stage,), config, rows[:2048], earlier_rows + len(rows)), model)
+
+
+def main_objective(architecture: Architecture, config: TrainingConfig) -> Objective:
+    if not isinstance(architecture, RBMArchitecture):
+        return Backpropagation()
+    if config.whiten:
+        return Whitened(config.gibbs_steps, config.persistent)
+    return Contrastive(config.gibbs_steps, config.persistent)
+
+
+def main_schedule(config: TrainingConfig, length: int) -> optax.Schedule:
+    if config.decay == "cosine":
+        return optax.cosine_decay_schedule(config.learning_rate, length)
+    return optax.constant_schedule(config.learning_rate)
+
+
+def n_steps(architecture: Architecture, config: TrainingConfig, n_rows: int) -> int:
+    """The number of updates in the main stage, which is `n_iter` epochs if that is set.
+
+    Otherwise the number of updates matters more than that of epochs. It grows with the square root of the data, and
+    always covers one epoch.
+    """
+    if config.n_iter is not None:
+        return -(-config.n_iter * n_rows // config.batch_size)
+    epoch = n_rows / config.batch_size
+    return architecture.update_multiplier * int(max(_FEWEST_STEPS, config.length_factor * epoch**0.5, epoch + 1))
