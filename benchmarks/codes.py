@@ -10,24 +10,24 @@ from matplotlib.figure import Figure
 from benchmarks.common import gammabm, main, paths, pesq, pesq_of, table
 from gammabm import AudioModel
 from gammabm.audio import files
-from gammabm.audio.dsp.front_end import FrontEnd
-from gammabm.reports import plots
+from gammabm.audio.dsp.front_end import of_paper
 from gammabm.audio.evaluation.metrics import Scores
 from gammabm.audio.evaluation.trials import Trial
-from gammabm.audio.training import corpus
-from gammabm.audio.training import run
 from gammabm.audio.tasks.reconstruction import through_rows
+from gammabm.audio.training import corpus
+from gammabm.errors import stop
 from gammabm.inference import binary_codes
 from gammabm.paper.baselines import LogPCA
+from gammabm.reports import plots
 from gammabm.training.rows import ArrayRows
 
 BITS = (200, 400, 800)
-FRONT_END = FrontEnd(gain=True, top_db=40)
+FRONT_END = of_paper(gain=True, top_db=40)
 Rowwise = Callable[[np.ndarray], np.ndarray]
 
 
 def training_rows(data: Path) -> np.ndarray:
-    with corpus.prepared(paths(data / "arctic/train"), FRONT_END, run.stop) as prepared:
+    with corpus.prepared(paths(data / "arctic/train"), FRONT_END, stop) as prepared:
         return prepared.rows.read(0, prepared.rows.shape[0])
 
 

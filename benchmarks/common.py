@@ -54,9 +54,9 @@ def pesq(trials: Iterable) -> float:
 
 def pesq_of(change: Callable, front_end: object, folder: Path) -> float:
     from gammabm.audio.evaluation import trials as evaluation
-    from gammabm.audio.training import run
+    from gammabm.errors import stop
 
-    return pesq(evaluation.trials(paths(folder), front_end, change, run.stop))
+    return pesq(evaluation.trials(paths(folder), front_end, change, stop))
 
 
 # A child's peak memory counts that of the process it was forked from, so a small one goes between.

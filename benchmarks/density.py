@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,28 +18,38 @@ from benchmarks.common import main, paths, pesq, table
 from benchmarks.flaws import low_passed
 from gammabm import AudioModel, Autoencoder, GammaRBM, GaussianRBM
 from gammabm.audio import files
-from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.dsp.front_end import FrontEnd, of_paper
 from gammabm.audio.evaluation.metrics import Scores
 from gammabm.audio.evaluation.trials import Trial
 from gammabm.audio.io.sound import from_array, resample
-from gammabm.audio.training import corpus
-from gammabm.audio.training import run
+from gammabm.audio.tasks.frames import silence_threshold
 from gammabm.audio.tasks.novelty import distance
+from gammabm.audio.training import corpus
+from gammabm.errors import stop
+from gammabm.filling import solver
+from gammabm.filling.model import Filler
+from gammabm.inference.posterior.clamped import ClampedGibbs
 from gammabm.inference.posterior.evidence import Evidence
-from gammabm.inference.posterior import Posterior
-from gammabm.runtime import random
 from gammabm.models.model import Model
+from gammabm.runtime import random
 
 BANDS = {"Bins 64-128": slice(64, 129), "Bins 16-31": slice(16, 32)}
 
 
 def rows_of(folder: Path, front_end: FrontEnd) -> np.ndarray:
-    with corpus.prepared(paths(folder), front_end, run.stop) as prepared:
+    with corpus.prepared(paths(folder), front_end, stop) as prepared:
         return prepared.rows.read(0, prepared.rows.shape[0])
 
 
-def impute(model: Model, x: np.ndarray, sweeps: int | None = None) -> np.ndarray:
-    return Posterior(model, Evidence(x), random.key(0)).estimate(sweeps)
+def impute(model: Model, filler: Filler | None, x: np.ndarray) -> np.ndarray:
+    return solver.posterior(model, filler, Evidence.of(x), random.key(0)).estimate()
+
+
+def by_gibbs(model: Model, x: np.ndarray) -> np.ndarray:
+    """The RBM's own posterior, from 300 sweeps."""
+    return Evidence.of(x).enforce(ClampedGibbs(model.network, n_sweeps=300).summary(Evidence.of(x), random.key(0), ()))[
+        0
+    ]
 
 
 def mixture(rows: np.ndarray, n_components: int = 16) -> GaussianMixture:
@@ -72,7 +81,7 @@ def imputation_errors(impute: Callable[[np.ndarray], np.ndarray], test: np.ndarr
 
 
 def arctic_frames(data: Path) -> tuple[np.ndarray, np.ndarray]:
-    train, test = (rows_of(data / "arctic" / part, FrontEnd(top_db=40)) for part in ("train", "test"))
+    train, test = (rows_of(data / "arctic" / part, of_paper(top_db=40)) for part in ("train", "test"))
     return train, test[::4]
 
 
@@ -100,8 +109,7 @@ def frames(data: Path) -> None:
         for name, rbm in ("Gamma RBM", GammaRBM(400)), ("Gaussian RBM on logs", GaussianRBM(400, log=True)):
             rbm.set_params(recipe="generative", whiten=False, imputer=True).fit(train)
             yield name, *imputation_errors(rbm.impute, test)
-            plain = replace(rbm.model_, network=rbm.model_.network.with_params(imputer=None))
-            yield "The same without its imputer", *imputation_errors(partial(impute, plain, sweeps=300), test)
+            yield "The same without its imputer", *imputation_errors(partial(by_gibbs, rbm.model_), test)
         for name, gmm in ("GMM", mixture(train)), ("One Gaussian", mixture(train, 1)):
             yield name, *imputation_errors(partial(mixture_impute, gmm), test)
 
@@ -109,16 +117,16 @@ def frames(data: Path) -> None:
 
 
 def context(data: Path) -> None:
-    front_end = FrontEnd(top_db=40, context=1, context_step=2)
+    front_end = of_paper(top_db=40, context=1, context_step=2)
     train, test = (rows_of(data / "arctic" / part, front_end) for part in ("train", "test"))
     rbm = AudioModel.train(data / "arctic/train", recipe="generative", gain=False, context=1, context_step=2)
     gmm = mixture(train)
-    ways = {"Gamma RBM": lambda x: impute(rbm.model, x), "GMM": lambda x: mixture_impute(gmm, x)}
+    ways = {"Gamma RBM": lambda x: impute(rbm.model, rbm.bundle.filler, x), "GMM": lambda x: mixture_impute(gmm, x)}
     table(["Three frames", *BANDS], ((name, *imputation_errors(way, test[::8])) for name, way in ways.items()))
 
 
 def restore(data: Path) -> None:
-    model, front_end = AudioModel.packaged("generative"), FrontEnd(top_db=40)
+    model, front_end = AudioModel.packaged("generative"), of_paper(top_db=40)
     clean = {str(path): files.read(path)[0] for path in paths(data / "librispeech/test")}
     damaged = {name: low_passed(samples, 4000) for name, samples in clean.items()}
     full = {name: model.restore(x, 16_000, missing=(4000, 8000), level_db=0)[0] for name, x in damaged.items()}
@@ -128,7 +136,7 @@ def restore(data: Path) -> None:
         first, second = (np.abs(front_end.stft.forward(x)).clip(1e-6) for x in (reference, output))
         levels = np.linalg.norm(first, axis=-1)
         errors = np.sqrt(np.mean((20 * np.log10(first / second)) ** 2, -1))
-        return errors[levels > corpus.threshold(levels, front_end)].mean()
+        return errors[levels > silence_threshold(levels, front_end)].mean()
 
     def row(label: str, outputs: dict[str, np.ndarray]) -> tuple[object, ...]:
         trials = [Trial(name, clean[name], output, 16_000, Scores()) for name, output in outputs.items()]
@@ -150,7 +158,7 @@ def novelty(data: Path) -> None:
         def score(samples: np.ndarray) -> float:
             parts = zip(*corpus.frames(from_array(samples, 16_000), model.front_end), strict=True)
             rows, levels = (np.concatenate(part, 1) for part in parts)
-            found = surprise(rows[levels > corpus.threshold(levels, model.front_end)])
+            found = surprise(rows[levels > silence_threshold(levels, model.front_end)])
             return distance((found - typical.mean()) / typical.std())
 
         return score
@@ -185,7 +193,7 @@ def digits(data: Path) -> None:
     options = {"sample_rate": 8000, "n_fft": 256, "hop_length": 80, "n_mels": 16, "context": 3, "context_step": 2}
     model = AudioModel.train(data / "librispeech/train", recipe="generative", imputer=False, n_iter=4, **options)
     front_end, recordings, features = model.front_end, paths(data / "digits"), {}
-    finer_filters = FrontEnd(**options | {"n_mels": 24}).filters()
+    finer_filters = of_paper(**options | {"n_mels": 24}).filters()
     for path in recordings:
         magnitudes = np.abs(front_end.stft.forward(files.read(path)[0]))
         rows, _ = front_end.rows(magnitudes)

@@ -6,8 +6,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarks.common import table
-from gammabm.reports import plots
 from gammabm.paper import design, experiments, figures, records, report
+from gammabm.reports import plots
 
 PLOTS = {"paper-sizes": ["Fig. 15", "Fig. 7"], "paper-networks": ["Fig. 10", "Fig. 12"]}
 

@@ -10,7 +10,7 @@ from benchmarks.common import main, paths, pesq, pesq_of, table
 from gammabm import AudioModel
 from gammabm.audio import files
 from gammabm.audio.dsp import phase
-from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.dsp.front_end import of_paper
 from gammabm.audio.evaluation import trials as evaluation
 from gammabm.audio.evaluation.metrics import Scores
 from gammabm.audio.evaluation.trials import Trial
@@ -42,7 +42,7 @@ def level(data: Path) -> None:
 
 def mel_control(samples: np.ndarray, rate: int) -> np.ndarray:
     """128 mel bands and their pseudo-inverse in place of the model, with the same window and phase recovery."""
-    front_end = FrontEnd(n_fft=768, hop_length=128, n_mels=128)
+    front_end = of_paper(n_fft=768, hop_length=128, n_mels=128)
     bands = np.abs(front_end.stft.forward(samples)) @ front_end.filters()
     magnitudes = (bands @ np.linalg.pinv(front_end.filters())).clip(0)
     return front_end.stft.inverse(phase.recover(magnitudes, front_end.stft), samples.shape[1])

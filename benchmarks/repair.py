@@ -13,15 +13,14 @@ from benchmarks import denoisers, flaws
 from benchmarks.common import paths, seconds, table
 from benchmarks.flaws import RATE, at
 from gammabm import AudioModel
-from gammabm.audio.dsp.front_end import FrontEnd
-from gammabm.audio.repair import demonstration
-from gammabm.reports import plots
+from gammabm.audio.dsp.front_end import of_paper
 from gammabm.audio.files import read
 from gammabm.audio.io import writing
 from gammabm.audio.io.sound import from_array
 from gammabm.audio.model import DATA
-from gammabm.audio.repair import denoising
+from gammabm.audio.repair import demonstration, denoising
 from gammabm.audio.repair.diagnosis import FLAWS
+from gammabm.reports import plots
 
 MODEL = AudioModel.packaged("restoration")
 
@@ -141,13 +140,15 @@ class Benchmark:
     def picture(self) -> None:
         """The README's."""
         damaged = demonstration.damaged(read(DATA / "sample/ru_0003.flac")[0][:, 6000:70_000], RATE).whole()
-        view = FrontEnd(n_fft=512, hop_length=128)
+        view = of_paper(n_fft=512, hop_length=128)
         spectra = np.abs(view.stft.forward(np.concatenate([damaged, MODEL.restore(damaged, RATE)[0]])))
         titles = (
             "Hiss, hum, clipping and drop-outs, in a voice and a language that the model has not met",
             "After gammabm restore",
         )
-        plots.save("docs/figures/repair.png", plots.spectrograms(dict(zip(titles, spectra, strict=True)), view))
+        plots.save(
+            "docs/figures/repair.png", plots.spectrograms(dict(zip(titles, spectra, strict=True)), plots.Grid.of(view))
+        )
 
 
 if __name__ == "__main__":

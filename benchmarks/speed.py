@@ -13,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from benchmarks.common import command, long_file, main, paths, process, seconds, table
 from benchmarks.contenders import CONTENDERS
 from gammabm import GammaRBM
-from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.dsp.front_end import of_paper
 from gammabm.audio.training import corpus
-from gammabm.audio.training import run
+from gammabm.errors import stop
 
 # (rows, bins, hidden units)
 HEADLINE = (51_200, 129, 800)
@@ -32,8 +32,8 @@ PAIRS = [
 
 def frames(data: Path, n_rows: int, n_bins: int) -> np.ndarray:
     """Of real speech, scaled as in the paper, and repeated if there are too few."""
-    front_end = FrontEnd(n_fft=2 * n_bins - 2)
-    with corpus.prepared(paths(data / "arctic/train"), front_end, run.stop) as prepared:
+    front_end = of_paper(n_fft=2 * n_bins - 2, hop_length=64)
+    with corpus.prepared(paths(data / "arctic/train"), front_end, stop) as prepared:
         rows = prepared.rows.read(0, prepared.rows.shape[0])
     return np.resize(rows / rows.std(0), (n_rows, n_bins))
 

@@ -125,7 +125,9 @@ def test_inspect_says_why_it_cannot(arguments, cause, run, tmp_path):
 
 @pytest.mark.parametrize("cls", ESTIMATORS, ids=lambda cls: cls.__name__)
 def test_docstrings_name_every_parameter_and_attribute(cls):
-    parameters, attributes = (re.findall(r"^(\w+) : .+\n    \S", s, re.M) for s in cls.__doc__.split("Attributes\n--"))
+    parameters, attributes = (
+        re.findall(r"^(\w+) : .+\n    \S", s, re.M) for s in inspect.getdoc(cls).split("Attributes\n--")
+    )
     assert sorted(parameters) == sorted(cls().get_params())
     own = [base for base in cls.__mro__ if base.__module__.startswith("gammabm")]
     source = "".join(map(inspect.getsource, own))

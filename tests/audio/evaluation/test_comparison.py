@@ -47,7 +47,7 @@ def test_evaluate_compares_models_and_reports_the_worst_file(run, speech, model_
     AudioModel.train(speech, sr=16_000, n_components=96, n_iter=1).save(poor := tmp_path / "<u>.safetensors")
     job = "evaluate", tmp_path / "in", "-m", model_path, "-m", poor
     outcome = run(*job, "--json", "--report", tmp_path, status=1)
-    result, page = json.loads(outcome.out), (tmp_path / "evaluation.html").read_text()
+    result, page = json.loads(outcome.out), (tmp_path / "report.html").read_text()
     assert [found["model"] for found in result["models"]] == [str(model_path), str(poor)]
     stoi = next(found for found in result["differences"] if found["metric"] == "stoi")
     assert stoi["mean"] == pytest.approx(np.diff([m["mean"]["stoi"] for m in result["models"]])[0]) and stoi["mean"] < 0

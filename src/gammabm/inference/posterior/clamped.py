@@ -31,9 +31,11 @@ _MEAN_FIELD_STEPS = 4
 @dataclass(frozen=True)
 class ClampedGibbs:
     network: Network
+    n_sweeps: int | None = None
+    """For the estimate. By default there are 100 to 2,000, and a small model gets the most."""
 
     def summary(self, evidence: Evidence, key: Key, levels: tuple[float, ...]) -> np.ndarray:
-        n_sweeps = min(max(2**20 // self.network.n_weights, 100), 2000)  # a small model can afford more
+        n_sweeps = self.n_sweeps or min(max(2**20 // self.network.n_weights, 100), 2000)
 
         def estimate(rows: np.ndarray) -> Array:
             return _estimate(self.network, key, n_sweeps, *_arrays(evidence, rows))
