@@ -19,6 +19,13 @@ from gammabm.runtime.random import Key
 Moments = Callable[[str, Array], tuple[Array, Array]]
 """Gives the mean and variance by which a named layer's batch normalisation standardises its input."""
 
+_RESIDUAL_SCALE = 0.1
+"""The initial scale of a residual layer's batch normalisation. A small one starts the layer near the identity."""
+_VARIANCE_EPSILON = 1e-5
+"""Batch normalisation adds this to the variance, so that it never divides by 0."""
+_INITIAL_LOG_VARIANCE = -4.0
+"""The log variance that a VAE's posterior starts with, for every row and every unit of the code."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Autoencoder(Architecture):
@@ -51,13 +58,13 @@ class Autoencoder(Architecture):
             params[f"{index}.weights"] = rng.normal(0, np.sqrt(gain / n_in), (n_in, n_out))
             params[f"{index}.bias"] = np.zeros(n_out)
             if self._is_normalised(index):
-                # A small scale starts a residual layer near the identity.
-                params[f"{index}.scale"] = np.full(n_out, 0.1 if n_in == n_out else 1.0)
-                params[f"{index}.mean"], params[f"{index}.variance"] = np.zeros(n_out), np.ones(n_out)
+                params[f"{index}.scale"] = np.full(n_out, _RESIDUAL_SCALE if n_in == n_out else 1.0)
+                params[f"{index}.mean"] = np.zeros(n_out)
+                params[f"{index}.variance"] = np.ones(n_out)
         return params
 
     def encode(self, params: Params, rows: Array) -> Array:
-        """The code; for a VAE, the mean of the posterior."""
+        """The code of each row. For a VAE, that is the mean of the posterior."""
         return self._run(params, rows, range(self.depth), _stored(params))
 
     def decode(self, params: Params, codes: Array) -> Array:
@@ -66,15 +73,18 @@ class Autoencoder(Architecture):
 
     def loss(self, params: Params, rows: Array, key: Key) -> Array:
         """The negative log-likelihood of a row under a Gaussian decoder of unit variance."""
-        return 0.5 * ((self._run(params, rows, range(2 * self.depth), _of_batch) - rows) ** 2).sum(-1).mean()
+        error = self._run(params, rows, range(2 * self.depth), _of_batch) - rows
+        return 0.5 * (error**2).sum(-1).mean()
 
     def calibrated(self, params: Params, rows: Array) -> Params:
         """Fix the statistics of batch normalisation at their values on `rows`."""
         measured = {}
 
         def measure(layer: str, x: Array) -> tuple[Array, Array]:
-            measured[f"{layer}.mean"], measured[f"{layer}.variance"] = moments = _of_batch(layer, x)
-            return moments
+            mean, variance = _of_batch(layer, x)
+            measured[f"{layer}.mean"] = mean
+            measured[f"{layer}.variance"] = variance
+            return mean, variance
 
         self._run(params, rows, range(2 * self.depth), measure)
         return params | measured
@@ -84,9 +94,10 @@ class Autoencoder(Architecture):
             y = x @ params[f"{index}.weights"]
             if self._is_normalised(index):
                 mean, variance = moments(str(index), y)
-                y = (y - mean) * jax.lax.rsqrt(variance + 1e-5) * params[f"{index}.scale"]
+                y = (y - mean) * jax.lax.rsqrt(variance + _VARIANCE_EPSILON) * params[f"{index}.scale"]
             y += params[f"{index}.bias"]
-            y = y if self._is_linear(index) else jax.nn.relu(y)
+            if not self._is_linear(index):
+                y = jax.nn.relu(y)
             x = x + y if self.enhanced and x.shape == y.shape else y
         return x
 
@@ -105,7 +116,8 @@ class VariationalAutoencoder(Autoencoder):
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
         params = super().initialise(rng, rows)
         weights = np.zeros_like(params[f"{self.depth - 1}.weights"])
-        return params | {"log_variance.weights": weights, "log_variance.bias": np.full(self.n_components, -4.0)}
+        bias = np.full(self.n_components, _INITIAL_LOG_VARIANCE)
+        return params | {"log_variance.weights": weights, "log_variance.bias": bias}
 
     def loss(self, params: Params, rows: Array, key: Key) -> Array:
         """The negative evidence lower bound."""

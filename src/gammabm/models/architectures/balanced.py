@@ -38,9 +38,9 @@ class BalancedGammaBernoulli(GammaBernoulli):
         weight = jnp.concatenate([1 - gamma, gamma])  # Eq. 53
         # The -log v of Eq. 24 is weighted too, which adds 1 - γ to the shape.
         offset = jnp.concatenate([jnp.zeros_like(gamma), 1 - gamma])
-        return replace(
-            plain, weights=weight[:, None] * plain.weights, visible_bias=weight * plain.visible_bias + offset
-        )
+        weights = weight[:, None] * plain.weights
+        visible_bias = weight * plain.visible_bias + offset
+        return replace(plain, weights=weights, visible_bias=visible_bias)
 
     def log_prior(self, params: Params) -> Array:
         """Eq. 45, up to a constant."""

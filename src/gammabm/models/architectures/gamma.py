@@ -39,7 +39,15 @@ _softplus.defjvps(_softplus_tangent)
 
 Link = Literal["softplus", "exp"]
 _LINKS: dict[str, Callable[[Array], Array]] = {"softplus": _softplus, "exp": jnp.exp}
-_SMALLEST_WEIGHT = 1e-12  # both links underflow to 0, and a shape or rate must not
+_SMALLEST_WEIGHT = 1e-12
+"""It is added to every weight, because both links can underflow to 0 and a shape or rate must not."""
+_INITIAL_RAW_WEIGHT = -5
+"""The mean of the initial raw weights. Every weight lowers every logit, so weights near softplus(0) would switch all
+units off for good."""
+_PAPER_COLUMNS = 129
+"""The number of frequency bins in the paper. With more columns, the initial weights shrink in proportion."""
+_FEW_UNITS = 100
+"""With fewer hidden units than this the initial weights are lowered further, or all units but one would stay off."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,11 +64,12 @@ class GammaBernoulli(RBMArchitecture):
     supports = RBMArchitecture.supports | {"finetune", "binary"}
 
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:
-        # Every weight lowers every logit, so weights near softplus(0) would switch all units off for good.
-        # Their wide range makes the units differ from the start, which the paper's small rate is slow to do.
+        # The wide range of the weights makes the units differ from the start, which the paper's small learning rate
+        # is slow to do.
         n_columns, n_hidden = rows.shape[1], self.n_components
-        weights = rng.normal(-5, 1, (2, n_columns, n_hidden)) - max(0, math.log(n_columns / 129))
-        weights -= np.clip(2 * math.log2(100 / n_hidden), 0, 2)  # among few units, all but one would stay off
+        weights = rng.normal(_INITIAL_RAW_WEIGHT, 1, (2, n_columns, n_hidden))
+        weights -= max(0, math.log(n_columns / _PAPER_COLUMNS))
+        weights -= np.clip(2 * math.log2(_FEW_UNITS / n_hidden), 0, 2)
         weights[0] -= np.log(np.maximum(rows.mean(0), 1))[:, None]
         biases = [name for name in "cd" if name in self.biases]
         return {"weights": weights} | {name: np.zeros(n_hidden) for name in biases}
@@ -69,7 +78,7 @@ class GammaBernoulli(RBMArchitecture):
         positive = self.positive(params["weights"])
         _, n_columns, n_hidden = positive.shape
         weights = (positive * jnp.array([-E_MINUS_1, 1])[:, None, None]).reshape(2 * n_columns, n_hidden)
-        always_on = self.epsilon + ("b" not in self.biases)
+        always_on = self.epsilon if "b" in self.biases else self.epsilon + 1
         rate = always_on * positive[0].sum(1) if always_on else jnp.zeros(n_columns)
         visible_bias = jnp.concatenate([-rate, jnp.full(n_columns, self.epsilon)])
         hidden_bias = jnp.zeros(n_hidden) + params.get("d", 0) + E_MINUS_1 * params.get("c", 0)
@@ -79,7 +88,7 @@ class GammaBernoulli(RBMArchitecture):
     def decode(self, params: Params, codes: Array) -> Array:
         if self.decoder == "mean":
             return super().decode(params, codes)
-        # Section IV-A read literally: exp(E[h]) - 1 in the rate, where E[exp(h) - 1] belongs.
+        # This is Section IV-A read literally, which puts exp(E[h]) - 1 in the rate where E[exp(h) - 1] belongs.
         rbm = self.rbm(params)
         minus_rate, _ = jnp.split(rbm.visible_natural(jnp.expm1(codes) / E_MINUS_1), 2, -1)
         _, shape = jnp.split(rbm.visible_natural(codes), 2, -1)

@@ -21,11 +21,11 @@ class Units(ABC):
 
     @abstractmethod
     def statistics(self, values: Array) -> Array:
-        """(..., n) -> (..., n_statistics * n)."""
+        """The sufficient statistics, of shape (..., n_statistics * n), of values of shape (..., n)."""
 
     @abstractmethod
     def log_normaliser(self, natural: Array) -> Array:
-        """Of the whole layer: (..., n_statistics * n) -> (...)."""
+        """The log normaliser of the whole layer. It reduces the shape (..., n_statistics * n) to (...)."""
 
     @abstractmethod
     def mean(self, natural: Array) -> Array:
@@ -48,11 +48,14 @@ class Units(ABC):
         return self.values(mean)
 
     def log_base(self, statistics: Array) -> Array:
-        """The part of the layer's log density that has no parameter: (...)."""
+        """The part of the layer's log density that has no parameter. The result has shape (...)."""
         return jnp.zeros(statistics.shape[:-1], statistics.dtype)
 
     def allows(self, statistics: Array) -> Array:
-        """Whether the layer can be in each state, given that every unit has a value that it can take: (...)."""
+        """Whether the layer can be in each state, given that every unit has a value that it can take.
+
+        The result has shape (...).
+        """
         return jnp.ones(statistics.shape[:-1], bool)
 
     def nearest(self, mean: Array) -> Array:

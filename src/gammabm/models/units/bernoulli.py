@@ -11,6 +11,15 @@ from gammabm.models.units.base import Units
 from gammabm.runtime import random
 from gammabm.runtime.random import Key
 
+_LEAST_PROBABILITY = 0.01
+"""`matching` keeps a probability at least this far from 0 and 1, so that its logit is finite."""
+_TINY_LOG_NORMALISER = 1e-12
+"""Below this log normaliser of independent units, a state that is not all off has exactly one unit on."""
+_LOWEST_TOP_LOGIT = -40
+"""The logits of a row are raised together until the largest is at least this."""
+_ROWS_PER_REDRAW = 32
+"""One pass of `NonzeroBernoulli.sample` has room to draw again one row in this many."""
+
 
 @dataclass(frozen=True)
 class Bernoulli(Units):
@@ -36,7 +45,7 @@ class Bernoulli(Units):
         return jnp.where(flips, 1 - statistics, statistics)
 
     def matching(self, mean: Array, variance: Array) -> Array:
-        return jax.scipy.special.logit(mean.clip(0.01, 0.99))
+        return jax.scipy.special.logit(mean.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 
     def nearest(self, mean: Array) -> Array:
         return (mean > 0.5).astype(mean.dtype)
@@ -60,7 +69,7 @@ class NonzeroBernoulli(Units):
 
     def log_normaliser(self, natural: Array) -> Array:
         total = _INDEPENDENT.log_normaliser(natural)
-        underflows = total < 1e-12  # then exactly one unit is on
+        underflows = total < _TINY_LOG_NORMALISER
         total = jnp.where(underflows, 1.0, total)
         return jnp.where(underflows, jax.nn.logsumexp(natural, -1), total + jnp.log(-jnp.expm1(-total)))
 
@@ -76,8 +85,9 @@ class NonzeroBernoulli(Units):
         def redraw(state: tuple[Array, Array]) -> tuple[Array, Array]:
             # Choose the first unit that is on (Gumbel-max); the units after it are unconstrained.
             draw, all_off = state
-            (rows,) = jnp.nonzero(all_off, size=len(logits) // 32 + 1, fill_value=len(logits))
-            own, places = logits.at[rows].get(mode="clip"), rows[:, None] * len(index) + index
+            (rows,) = jnp.nonzero(all_off, size=len(logits) // _ROWS_PER_REDRAW + 1, fill_value=len(logits))
+            own = logits.at[rows].get(mode="clip")
+            places = rows[:, None] * len(index) + index
             gumbel = -jnp.log(-jnp.log(random.uniform_at(random.fold_in(key, 1), places)))
             first = jnp.argmax(own + jnp.cumsum(jax.nn.log_sigmoid(-own), -1) + gumbel, -1, keepdims=True)
             rest = random.uniform_at(random.fold_in(key, 2), places) < _INDEPENDENT.mean(own)
@@ -86,7 +96,8 @@ class NonzeroBernoulli(Units):
 
         draw = _INDEPENDENT.sample(random.fold_in(key, 0), _lifted(natural)).reshape(logits.shape)
         all_off = draw @ jnp.ones(len(index), draw.dtype) == 0
-        return lax.while_loop(lambda state: state[1].any(), redraw, (draw, all_off))[0].reshape(natural.shape)
+        draw, _ = lax.while_loop(lambda state: state[1].any(), redraw, (draw, all_off))
+        return draw.reshape(natural.shape)
 
     def matching(self, mean: Array, variance: Array) -> Array:
         return _INDEPENDENT.matching(mean, variance)
@@ -95,16 +106,24 @@ class NonzeroBernoulli(Units):
         return statistics.any(-1)
 
     def nearest(self, mean: Array) -> Array:
-        return jnp.maximum(_INDEPENDENT.nearest(mean), jnp.arange(mean.shape[-1]) == mean.argmax(-1, keepdims=True))
+        rounded = _INDEPENDENT.nearest(mean)
+        is_likeliest = jnp.arange(mean.shape[-1]) == mean.argmax(-1, keepdims=True)
+        return jnp.maximum(rounded, is_likeliest)
 
 
 def _lifted(natural: Array) -> Array:
-    """Logits whose probabilities do not all underflow. Far below 0 exactly one unit is on, whatever is added."""
-    return natural + jnp.maximum(-40 - lax.stop_gradient(natural).max(-1, keepdims=True), 0)
+    """Raise the logits of a row together, so that their probabilities do not all underflow.
+
+    When all logits are far below 0 exactly one unit is on, and adding a constant does not change which.
+    """
+    top = lax.stop_gradient(natural).max(-1, keepdims=True)
+    return natural + jnp.maximum(_LOWEST_TOP_LOGIT - top, 0)
 
 
 def _any_on(on: Array) -> Array:
     """1 - Π(1 - on), to full precision when it is tiny. Units are first merged in eights, which saves logarithms."""
     padded = jnp.pad(on, [(0, 0)] * (on.ndim - 1) + [(0, -on.shape[-1] % 8)])
     merged = reduce(lambda p, q: p + q - p * q, jnp.split(padded, 8, -1))
-    return -jnp.expm1(jnp.log1p(-jnp.minimum(merged, 1 - jnp.finfo(on.dtype).eps)).sum(-1, keepdims=True))
+    below_one = jnp.minimum(merged, 1 - jnp.finfo(on.dtype).eps)
+    log_all_off = jnp.log1p(-below_one).sum(-1, keepdims=True)
+    return -jnp.expm1(log_all_off)

@@ -10,6 +10,9 @@ from gammabm.models.units.gamma_sampler import sample_log_gamma
 from gammabm.models.units.special import digamma, log_gamma
 from gammabm.runtime.random import Key
 
+_LEAST_MATCHED_SHAPE = 0.5
+"""Without this limit, skewed data would give a tiny shape, whose logarithms reach far below any of the data."""
+
 
 @dataclass(frozen=True)
 class Gamma(Units):
@@ -36,8 +39,7 @@ class Gamma(Units):
         return jnp.concatenate([jnp.exp(log_values), log_values], -1)
 
     def matching(self, mean: Array, variance: Array) -> Array:
-        # Skewed data would give a tiny shape, whose logarithms reach far below any of the data.
-        shape = jnp.maximum(mean**2 / variance, 0.5)
+        shape = jnp.maximum(mean**2 / variance, _LEAST_MATCHED_SHAPE)
         return jnp.concatenate([-shape / mean, shape], -1)
 
     def point_estimate(self, mean: Array) -> Array:

@@ -35,7 +35,8 @@ def sample_log_gamma(key: Key, shape: Array, rate: Array) -> Array:
 
     It draws G(shape + 2), and twice uses G(a) = G(a + 1) U^(1 / a), which cannot underflow in the log domain.
     """
-    first, second = (jnp.log(random.uniform(random.fold_in(key, i), shape.shape)) for i in (0, 1))
+    first = jnp.log(random.uniform(random.fold_in(key, 0), shape.shape))
+    second = jnp.log(random.uniform(random.fold_in(key, 1), shape.shape))
     raised = log_quantile(shape + 2, random.normal(random.fold_in(key, 2), shape.shape))
     return raised + jnp.log((shape + 2) / rate) + first / shape + second / (shape + 1)
 
@@ -43,7 +44,8 @@ def sample_log_gamma(key: Key, shape: Array, rate: Array) -> Array:
 def log_quantile(shape: Array, normal: Array) -> Array:
     """log(G / shape), for the G of a shape >= 2 that is at the same quantile as a standard normal value."""
     deviation = lax.rsqrt(shape)
-    return _polynomial([_polynomial(row, normal * deviation) for row in _COEFFICIENTS], deviation**2)
+    terms = [_polynomial(row, normal * deviation) for row in _COEFFICIENTS]
+    return _polynomial(terms, deviation**2)
 
 
 def _polynomial(coefficients: Sequence[Array | float], x: Array) -> Array:

@@ -20,7 +20,14 @@ from gammabm.models.units.special import digamma, log_gamma
 from gammabm.runtime import random
 from gammabm.runtime.random import Key
 
+_LEAST_LOG_RATIO = 1e-6
+"""The least value of log(v / floor). A row at the very floor would give the other layer shape 0."""
+_QUADRATURE_DROP = 30.0
+"""The quadrature reaches as far as the log density takes to fall this much below its peak."""
+_QUADRATURE_NODES = 32
+"""The number of Gauss-Legendre nodes on each side of the mode."""
 _SMALL_SHAPE = 0.03
+"""Below this shape, series take the place of formulas whose terms nearly cancel."""
 # fmt: off
 _LOG_GAMMA_SERIES = (
     0.12550966952474304, -0.1440498967688461, 0.1695571769974082, -0.20738555102867398, 0.27058080842778454,
@@ -38,8 +45,8 @@ class TruncatedGamma(Units):
     n_statistics = 2
 
     def statistics(self, values: Array) -> Array:
-        # A row at the very floor would give the other layer shape 0.
-        return jnp.concatenate([values, jnp.maximum(jnp.log(values / self.floor), 1e-6)], -1)
+        log_ratio = jnp.maximum(jnp.log(values / self.floor), _LEAST_LOG_RATIO)
+        return jnp.concatenate([values, log_ratio], -1)
 
     def log_base(self, statistics: Array) -> Array:
         return -(jnp.split(statistics, 2, -1)[1] + math.log(self.floor)).sum(-1)
@@ -49,7 +56,9 @@ class TruncatedGamma(Units):
             return (jnp.log(-jnp.expm1(log_below) / curve.shape) - log_below).sum(-1)
 
         def by_quadrature() -> Array:
-            return (curve.log_peak + jax.nn.logsumexp(curve.quadrature()[1], -1)).sum(-1)
+            log_peak = curve.log_peak
+            _, log_mass = curve.quadrature()
+            return (log_peak + jax.nn.logsumexp(log_mass, -1)).sum(-1)
 
         curve = self._curve(natural)
         log_below, exact = curve.below_floor()
@@ -57,14 +66,16 @@ class TruncatedGamma(Units):
 
     def mean(self, natural: Array) -> Array:
         def far_above_floor() -> Array:
-            # The derivatives of `log_normaliser`. That by the shape is the difference of two terms near 1 / shape,
-            # so a small shape takes it from series in which they have cancelled.
-            shape, above = curve.shape, -jnp.expm1(log_below)
+            # These are the derivatives of `log_normaliser`. The one by the shape is the difference of two terms near
+            # 1 / shape, so for a small shape it is taken from series in which those terms have cancelled.
+            shape = curve.shape
+            above = -jnp.expm1(log_below)
             slope = digamma(shape + 1) - jnp.log(curve.rate)
             excess = 1 / 2 - log_below / 12 + log_below**3 / 720 - log_below**5 / 30_240
             bend = jnp.polyval(jnp.polyder(jnp.array(_LOG_GAMMA_SERIES, shape.dtype)), shape)
             small = slope * excess - bend * shape / log_below
-            logs = jnp.where((shape < _SMALL_SHAPE) & (log_below > -0.5), small, slope / above - 1 / shape)
+            needs_series = (shape < _SMALL_SHAPE) & (log_below > -0.5)
+            logs = jnp.where(needs_series, small, slope / above - 1 / shape)
             return jnp.concatenate([self.floor * shape / (curve.rate * above), logs], -1)
 
         def by_quadrature() -> Array:
@@ -96,7 +107,7 @@ class TruncatedGamma(Units):
 
 @dataclass(frozen=True)
 class _Curve:
-    """exp(shape y - rate e^y) on y >= 0."""
+    """The unnormalised density exp(shape y - rate e^y) on y >= 0."""
 
     shape: Array
     rate: Array
@@ -122,18 +133,21 @@ class _Curve:
         log_factorial = jnp.where(self.shape < _SMALL_SHAPE, series, log_gamma(self.shape + 1))
         log_share = self.shape * jnp.log(self.rate) - log_factorial
         tolerance = max(1e-7, 32 * float(jnp.finfo(self.rate.dtype).eps))
-        return log_share, ((jnp.exp(log_share) * self.rate < tolerance) & (self.rate < self.shape + 1)).all()
+        reliable = (jnp.exp(log_share) * self.rate < tolerance) & (self.rate < self.shape + 1)
+        return log_share, reliable.all()
 
     def reach(self, drop: float) -> tuple[Array, Array]:
         """How far left and right of the mode the logarithm has fallen by at least `drop`, or y = 0 is met."""
         ratio = drop / self.curvature
-        left = ratio + jnp.sqrt(2 * ratio)
-        return jnp.minimum(left, self.mode), jnp.minimum(jnp.log1p(left), drop / (self.curvature - self.shape))
+        distance = ratio + jnp.sqrt(2 * ratio)
+        left = jnp.minimum(distance, self.mode)
+        right = jnp.minimum(jnp.log1p(distance), drop / (self.curvature - self.shape))
+        return left, right
 
     def quadrature(self) -> tuple[Array, Array]:
         """Nodes on a new last axis, and the log mass of each relative to the peak."""
-        left, right = self.reach(30.0)
-        nodes, weights = np.polynomial.legendre.leggauss(32)
+        left, right = self.reach(_QUADRATURE_DROP)
+        nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
         sides = jnp.stack([-left, right], -1)[..., None]
         offsets = (sides * (nodes + 1) / 2).reshape(*left.shape, -1)
         widths = (jnp.abs(sides) * weights / 2).reshape(offsets.shape)
@@ -141,7 +155,10 @@ class _Curve:
         return self.mode[..., None] + offsets, log_height + jnp.log(widths)
 
     def propose(self, key: Key) -> tuple[Array, Array]:
-        """From an envelope that is flat as far as `reach(1)` and exponential beyond."""
+        """Proposals for rejection sampling, and whether each is rejected.
+
+        The envelope is flat as far as `reach(1)` and exponential beyond.
+        """
         left, right = self.reach(1.0)
         side, position, height = random.uniform(key, (3, *self.shape.shape))
         width = jnp.where(side * (left + right) < left, -left, right)
