@@ -14,6 +14,13 @@ from gammabm.runtime import random
 from gammabm.runtime.random import Key
 
 _LARGE_WEIGHTS = 2**15
+"""A model with at least this many weights counts as large."""
+_MOMENT_DRAWS = 256
+"""The mean and variance of continuous hidden units are estimated from this many draws."""
+_LARGE_MODEL_STEPS = 300
+"""The default number of annealing steps for the samples of a large model."""
+_FEWEST_STEPS, _MOST_STEPS, _STEP_BUDGET = 1000, 10_000, 2**21
+"""Within these two limits, a small model gets as many steps as the budget divided by its number of weights."""
 
 
 def is_large(network: Network) -> bool:
@@ -30,7 +37,7 @@ def independent(network: Network, rbm: RBM, key: Key) -> RBM:
     if rbm.hidden.n_statistics == 1:
         hidden = jnp.zeros_like(rbm.hidden_bias)
     else:
-        v = rbm.visible.sample(key, jnp.tile(visible, (256, 1)))
+        v = rbm.visible.sample(key, jnp.tile(visible, (_MOMENT_DRAWS, 1)))
         h = rbm.hidden.values(rbm.hidden.sample(random.fold_in(key, 0), rbm.hidden_natural(v)))
         hidden = rbm.hidden.matching(h.mean(0), h.var(0))
     return replace(rbm, weights=jnp.zeros_like(rbm.weights), visible_bias=visible, hidden_bias=hidden)
@@ -39,11 +46,13 @@ def independent(network: Network, rbm: RBM, key: Key) -> RBM:
 def anneal(network: Network, key: Key, n_steps: int, n_chains: int, haste: int = 3) -> tuple[Array, Array]:
     """The final hidden states, and each chain's log weight: the mean of the weights estimates Z.
 
-    With more `haste` the chains come near the model sooner and stay there longer, which suits samples.
+    `haste` is the exponent of the annealing schedule. A larger one spends more steps close to the model, which suits
+    samples.
     """
     target = network.rbm()
     base_key, chain_key, flip_key, move_key = random.split(key, 4)
-    base, columns = independent(network, target, base_key), target.columns()
+    base = independent(network, target, base_key)
+    columns = target.columns()
     flips = target.hidden.n_statistics == 1 and not is_large(network)
 
     def share(step: Array | int) -> Array:
@@ -58,13 +67,16 @@ def anneal(network: Network, key: Key, n_steps: int, n_chains: int, haste: int =
         return jax.tree.map(lambda start, end: (1 - share(step)) * start + share(step) * end, *ends)
 
     def gain(step: Array | int, h: Array, final: Array) -> Array:
-        before, after = (rbm.hidden_free_energy(h, natural) for rbm, natural in (at(step - 1, final), at(step, final)))
+        """What a step adds to the log weight of each chain."""
+        ends = at(step - 1, final), at(step, final)
+        before, after = (rbm.hidden_free_energy(h, natural) for rbm, natural in ends)
         return before - after
 
     def move(step: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         h, log_weight = state
         final = target.visible_natural(h)
-        (rbm, natural), log_weight = at(step, final), log_weight + gain(step, h, final)
+        rbm, natural = at(step, final)
+        log_weight = log_weight + gain(step, h, final)
         if flips:
             h, natural = _flip(rbm, random.fold_in(flip_key, step), h, natural, lambda j: share(step) * columns[j])
         hidden_natural = gibbs.sweep_from(rbm, chain_key, step, natural).hidden_natural
@@ -84,14 +96,15 @@ def _flip(rbm: RBM, key: Key, h: Array, natural: Array, column: Callable[[Array]
     which, chance = random.uniform(key, (2, len(h)))
     unit = jnp.minimum(which * h.shape[1], h.shape[1] - 1).astype(jnp.int32)
     flipped = jnp.where(jnp.arange(h.shape[1]) == unit[:, None], 1 - h, h)
-    offered = natural + (1 - 2 * jnp.take_along_axis(h, unit[:, None], 1)) * column(unit)
+    direction = 1 - 2 * jnp.take_along_axis(h, unit[:, None], 1)
+    offered = natural + direction * column(unit)
     log_odds = rbm.hidden_free_energy(h, natural) - rbm.hidden_free_energy(flipped, offered)
     taken = ((jnp.log(chance) < log_odds) & rbm.hidden.allows(flipped))[:, None]
     return jnp.where(taken, flipped, h), jnp.where(taken, offered, natural)
 
 
 def default_steps(network: Network) -> int:
-    """For samples: more for small models, whose steps are cheap."""
+    """The number of annealing steps for drawing samples. Small models get more, because their steps are cheap."""
     if is_large(network):
-        return 300
-    return min(10_000, max(1000, 2**21 // network.n_weights))
+        return _LARGE_MODEL_STEPS
+    return min(_MOST_STEPS, max(_FEWEST_STEPS, _STEP_BUDGET // network.n_weights))

@@ -16,16 +16,23 @@ LOUDNESS_POWER = 0.6
 
 _VISITS = 1600
 """The search offers this many flips to a row, but at least two sweeps and at most four."""
+_INVALID_COST = 1e6
+"""The cost of a negative magnitude, or of the NaN of an all-off state, so that neither is ever an improvement."""
 _Visit = tuple[Array, Array, Array, Array]
+"""The visible natural parameters, the lowest cost so far, and the weights and state of the unit to be visited."""
 
 
 def encoder(model: Model, importance: np.ndarray | None) -> Callable[[np.ndarray], np.ndarray]:
-    """The function from rows to boolean codes: searched with this `importance` of each column, or thresholded."""
+    """The function from rows to boolean codes.
+
+    With an `importance` for each column it searches for the codes. Without one it thresholds the posterior.
+    """
     model.require_rbm("a binary code", binary_hidden=True)
     if importance is None:
         return partial(map_rows, partial(_threshold, model.network))
     sweeps = min(4, max(2, _VISITS // model.architecture.n_components))
-    return partial(map_rows, partial(_search, model.network, importance, sweeps), size=128, threads=True)
+    search_block = partial(_search, model.network, importance, sweeps)
+    return partial(map_rows, search_block, size=128, threads=True)
 
 
 def decode(model: Model, bits: np.ndarray) -> np.ndarray:
@@ -37,7 +44,10 @@ def threshold(network: Network, x: Array) -> Array:
 
 
 def distortion(x: Array, rebuilt: Array, importance: Array) -> Array:
-    """For each row, the weighted mean of r + 1/r - 2 over the ratios r: near 1 that is log(r)², with no log."""
+    """For each row, the weighted mean of r + 1/r - 2, where r is the ratio of a rebuilt value to the original.
+
+    Near r = 1 that equals log(r)², and it needs no logarithm.
+    """
     over, under = _error_weights(x, importance)
     return (over * rebuilt + under / rebuilt).sum(-1) - 2
 
@@ -53,9 +63,9 @@ def search(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
     columns = rbm.columns()
 
     def cost(natural: Array) -> Array:
-        rebuilt = network.transform.inverse(rbm.visible.values(rbm.visible.mean(natural.T))).T
-        # A negative magnitude, or the NaN of an all-off state, is never an improvement.
-        return jnp.ones(len(rebuilt)) @ jnp.where(rebuilt > 0, over * rebuilt + under / rebuilt, 1e6)
+        expected = rbm.visible.values(rbm.visible.mean(natural.T))
+        rebuilt = network.transform.inverse(expected).T
+        return jnp.ones(len(rebuilt)) @ jnp.where(rebuilt > 0, over * rebuilt + under / rebuilt, _INVALID_COST)
 
     def visit(state: _Visit, following: tuple[Array, Array]) -> tuple[_Visit, Array]:
         # A unit is fetched one visit ahead, because XLA does not vectorise a cost that does the fetching.
@@ -63,12 +73,15 @@ def search(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
         step = 1 - 2 * on
         tried = cost(natural + column[:, None] * step)
         step = jnp.where(tried < best, step, 0)
-        return (natural + column[:, None] * step, jnp.minimum(tried, best), *following), on + step
+        natural = natural + column[:, None] * step
+        best = jnp.minimum(tried, best)
+        return (natural, best, *following), on + step
 
     def sweep(_: Array, units: Array) -> Array:
         natural = rbm.visible_natural(units.T).T
         following = jnp.roll(columns, -1, 0), jnp.roll(units, -1, 0)
-        return lax.scan(visit, (natural, cost(natural), columns[0], units[0]), following)[1]
+        first = natural, cost(natural), columns[0], units[0]
+        return lax.scan(visit, first, following)[1]
 
     start = threshold(network, x)
     found = lax.fori_loop(0, sweeps, sweep, start.astype(x.dtype).T).T > 0
@@ -81,4 +94,6 @@ def _error_weights(x: Array, importance: Array) -> tuple[Array, Array]:
     return weights / x, weights * x
 
 
-_threshold, _search, _decode = jit(threshold), jit(search), jit(Network.decode_bits)
+_threshold = jit(threshold)
+_search = jit(search)
+_decode = jit(Network.decode_bits)

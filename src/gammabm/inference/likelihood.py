@@ -1,4 +1,7 @@
-"""The partition function, and normalised log densities. All in float64: free energies are large and cancel."""
+"""The partition function, and normalised log densities.
+
+Everything is computed in float64, because free energies are large and cancel.
+"""
 
 from functools import partial
 from itertools import combinations
@@ -22,6 +25,14 @@ MAX_ENUMERATED = 20
 MAX_EXACT_UNITS = 12
 """Up to this many, training can afford that sum at every update."""
 _N_STEPS = 2000
+"""The default number of steps of annealed importance sampling (AIS)."""
+_FEWEST_CHAINS = 128
+"""AIS runs at least this many chains by default."""
+_CHAIN_BUDGET, _FEWEST_COUNTED_UNITS = 2**14, 12
+"""A small model with binary hidden units can afford more chains. It gets the budget divided by its number of visible
+and hidden units, which is counted as at least `_FEWEST_COUNTED_UNITS`."""
+_ALLOWED_DRIFT = 0.1
+"""The estimates of a short and a long run of AIS may differ by this many nats, plus three standard errors."""
 _STATES_AT_ONCE = 4096
 
 _anneal = jit(anneal, float64=True, static_argnums=3)
@@ -45,42 +56,54 @@ def exact_log_z(model: Model) -> LogZ:
 
 
 def ais_log_z(model: Model, n_chains: int | None = None, n_steps: int | None = None, seed: int = 0) -> LogZ:
-    """Also runs with a quarter of the steps: an estimate that is still moving has not converged."""
+    """Estimate log Z by annealed importance sampling.
+
+    It also runs with a quarter of the steps, because an estimate that is still moving has not converged.
+    """
     binary = model.require_rbm("a likelihood").binary_hidden
     n_steps = _N_STEPS if n_steps is None else n_steps
-    if n_chains is None:  # small models of binary units can afford more
-        n_chains = max(2**14 // max(model.n_columns + model.architecture.n_components, 12) if binary else 0, 128)
+    if n_chains is None:
+        n_units = max(model.n_columns + model.architecture.n_components, _FEWEST_COUNTED_UNITS)
+        n_chains = max(_CHAIN_BUDGET // n_units, _FEWEST_CHAINS) if binary else _FEWEST_CHAINS
     if n_chains < 2 or n_steps < 4:
         raise InputError(f"AIS needs at least 2 chains and 4 steps, not {n_chains} and {n_steps}")
     most_on, log_sparse = _sparse_states(model)
     estimates = []
     for steps in n_steps // 4, n_steps:
         h, log_weights = jax.device_get(_anneal(model.network, random.key(seed, steps), steps, n_chains))
-        counted = log_weights[h.sum(1) > most_on]
-        log_weights = np.logaddexp(log_sparse, np.where(h.sum(1) > most_on, log_weights, -np.inf))
+        dense = h.sum(1) > most_on
+        counted = log_weights[dense]
+        log_weights = np.logaddexp(log_sparse, np.where(dense, log_weights, -np.inf))
         weights = np.exp(log_weights - log_weights.max())
         error = weights.std(ddof=1) / weights.mean() / np.sqrt(n_chains)
-        estimates.append((float(log_weights.max() + np.log(weights.mean())), float(error)))
+        log_mean = log_weights.max() + np.log(weights.mean())
+        estimates.append((float(log_mean), float(error)))
     (rough, rough_error), (value, error) = estimates
     # The chains are judged without the exact part, which would make the weights of failed chains look even.
     weights = np.exp(counted - counted.max()) if len(counted) else np.ones(n_chains)
-    size, doubt = float(weights.sum() ** 2 / (weights**2).sum()), None
-    if not size >= max(min(10, len(weights) / 2), len(weights) / 10):
+    size = float(weights.sum() ** 2 / (weights**2).sum())
+    needed_size = max(min(10, len(weights) / 2), len(weights) / 10)
+    doubt = None
+    if not size >= needed_size:
         doubt = f"the effective sample size is only {size:.1f} of {len(weights)} chains"
-    elif abs(value - rough) > 0.1 + 3 * np.hypot(error, rough_error):
+    elif abs(value - rough) > _ALLOWED_DRIFT + 3 * np.hypot(error, rough_error):
         doubt = f"it moved by {value - rough:.2f} nats between {n_steps // 4} and {n_steps} steps"
     return LogZ(value, "ais", error, size, doubt)
 
 
 def log_z(model: Model) -> LogZ:
-    """The model's own if it has one. Otherwise exact where possible, and else by AIS with a fixed seed.
+    """The log Z stored in the model, if any. Otherwise it is exact where possible, or else from AIS with a fixed seed.
 
     A model that was trained as a density gets a second, longer run if the first is in doubt.
     """
-    if model.log_z or can_enumerate(model):
-        return model.log_z or exact_log_z(model)
+    if model.log_z:
+        return model.log_z
+    if can_enumerate(model):
+        return exact_log_z(model)
     found = ais_log_z(model)
-    return ais_log_z(model, n_steps=4 * _N_STEPS) if found.doubt and model.config.density else found
+    if found.doubt and model.config.density:
+        return ais_log_z(model, n_steps=4 * _N_STEPS)
+    return found
 
 
 def unnormalised_log_density(model: Model, x: np.ndarray) -> np.ndarray:
@@ -101,12 +124,19 @@ def _sparse_states(model: Model) -> tuple[int, float]:
     if not model.require_rbm("a likelihood").binary_hidden:
         return -1, -np.inf
     n_hidden = model.architecture.n_components
-    most_on = 3 if n_hidden <= 32 else 2 if n_hidden <= 128 else 1
+    if n_hidden <= 32:
+        most_on = 3
+    elif n_hidden <= 128:
+        most_on = 2
+    else:
+        most_on = 1
     # Each row lists the active units, filled up with -1.
-    active = np.array(
-        [(*units, *[-1] * (most_on - n)) for n in range(most_on + 1) for units in combinations(range(n_hidden), n)]
-    )
-    return most_on, float(np.logaddexp.reduce(map_rows(partial(_listed_log_masses, model.network), active)))
+    active: list[tuple[int, ...]] = []
+    for n_on in range(most_on + 1):
+        padding = (-1,) * (most_on - n_on)
+        active += [units + padding for units in combinations(range(n_hidden), n_on)]
+    log_masses = map_rows(partial(_listed_log_masses, model.network), np.array(active))
+    return most_on, float(np.logaddexp.reduce(log_masses))
 
 
 def enumerated_log_z(network: Network) -> Array:
@@ -119,7 +149,8 @@ def enumerated_log_z(network: Network) -> Array:
     numbers = jnp.arange(2**n_hidden)
     if len(numbers) <= _STATES_AT_ONCE:
         return log_mass(numbers)
-    return jax.nn.logsumexp(jax.lax.map(jax.checkpoint(log_mass), numbers.reshape(-1, _STATES_AT_ONCE)))
+    blocks = numbers.reshape(-1, _STATES_AT_ONCE)
+    return jax.nn.logsumexp(jax.lax.map(jax.checkpoint(log_mass), blocks))
 
 
 def _log_masses(network: Network, on: Array) -> Array:
@@ -135,7 +166,8 @@ def _numbered_log_masses(network: Network, numbers: Array) -> Array:
 
 @partial(jit, float64=True)
 def _listed_log_masses(network: Network, active: Array) -> Array:
-    return _log_masses(network, (active[..., None] == jnp.arange(network.architecture.n_components)).any(1))
+    on = (active[..., None] == jnp.arange(network.architecture.n_components)).any(1)
+    return _log_masses(network, on)
 
 
 @partial(jit, float64=True)

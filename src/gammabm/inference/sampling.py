@@ -17,7 +17,12 @@ from gammabm.runtime.random import Key
 from gammabm.runtime.threads import in_threads
 
 MAX_VALUES = 2**30
-_BLOCK, _CHAINS = 256, 64
+_BLOCK = 256
+"""One compiled call of a walk gives this many rows. Exact samples are drawn in blocks four times as large."""
+_CHAINS = 64
+"""This many chains are annealed together."""
+_LARGE_MODEL_HASTE, _SMALL_MODEL_HASTE = 20, 3
+"""The exponents of the annealing schedule. The chains of a large model spend more of their steps close to it."""
 
 
 def sample(model: Model, n_rows: int, seed: int, n_steps: int | None = None) -> np.ndarray:
@@ -30,7 +35,8 @@ def sample(model: Model, n_rows: int, seed: int, n_steps: int | None = None) -> 
     if not 1 <= n_rows <= MAX_VALUES // model.n_columns or n_steps < 1:
         raise InputError(f"cannot draw {n_rows:,} rows in {n_steps} steps; the limit is {MAX_VALUES:,} values")
     size = 4 * _BLOCK if exact else _CHAINS
-    states = hidden_states(model, -(-n_rows // size), size, seed, None if exact else n_steps)
+    n_blocks = -(-n_rows // size)
+    states = hidden_states(model, n_blocks, size, seed, None if exact else n_steps)
     rows = [np.asarray(_visible(model.network, random.key(seed, 1, index), h)) for index, h in enumerate(states)]
     return np.concatenate(rows)[:n_rows]
 
@@ -47,7 +53,7 @@ def walk(model: Model, n_rows: int, seed: int, sweeps: int) -> np.ndarray:
 
 
 def hidden_states(model: Model, n_blocks: int, size: int, seed: int, n_steps: int | None) -> Iterator[Any]:
-    """Blocks of states: annealed, or without `n_steps` drawn from their exact probabilities."""
+    """Blocks of hidden states. They are annealed over `n_steps`, or without it drawn from their exact probabilities."""
     if n_steps is not None:
         keys = (random.key(seed, 0, index) for index in range(n_blocks))
         return in_threads(lambda key: _annealed(model.network, key, n_steps, size).block_until_ready(), keys)
@@ -59,14 +65,17 @@ def hidden_states(model: Model, n_blocks: int, size: int, seed: int, n_steps: in
 
 @partial(jit, static_argnames="n_chains")
 def _annealed(network: Network, key: Key, n_steps: int, n_chains: int) -> Array:
-    """Compiled apart from AIS, so that the weights are never computed."""
-    return anneal(network, key, n_steps, n_chains, haste=20 if is_large(network) else 3)[0]
+    """The final hidden states. This is compiled apart from AIS, so that the importance weights are never computed."""
+    haste = _LARGE_MODEL_HASTE if is_large(network) else _SMALL_MODEL_HASTE
+    h, _ = anneal(network, key, n_steps, n_chains, haste)
+    return h
 
 
 @jit
 def _visible(network: Network, key: Key, h: Array) -> Array:
     rbm = network.rbm()
-    return network.transform.inverse(rbm.visible.values(rbm.visible.sample(key, rbm.visible_natural(h))))
+    v = rbm.visible.sample(key, rbm.visible_natural(h))
+    return network.transform.inverse(rbm.visible.values(v))
 
 
 @jit
@@ -75,6 +84,7 @@ def _walk(network: Network, key: Key, h: Array, sweeps: int) -> tuple[Array, Arr
 
     def row(h: Array, index: Array) -> tuple[Array, Array]:
         h = lax.fori_loop(index * sweeps, (index + 1) * sweeps, lambda i, h: gibbs.sweep(rbm, key, i, h).h, h)
-        return h, network.transform.inverse(rbm.visible.values(rbm.visible_mean(h)))[0]
+        expected = rbm.visible.values(rbm.visible_mean(h))
+        return h, network.transform.inverse(expected)[0]
 
     return lax.scan(row, h, lax.iota(np.int32, _BLOCK))

@@ -16,6 +16,13 @@ from gammabm.models.unrestricted import Unrestricted
 from gammabm.runtime.compilation import jit
 from gammabm.training import history
 
+_SMALLEST_SIZE = 1e-3
+"""The root mean square of a statistic counts as at least this, because parameters are divided by it."""
+_BLOCK_VALUES = 2**14
+"""The loss is summed over blocks of rows that hold at most this many values."""
+_BIAS_MARGIN = 1e-6
+"""A bias that must have a certain sign stays at least this far from 0, on the optimiser's scale."""
+
 
 def fit(units: Units, values: np.ndarray, signs: Sequence[int], n_iter: int) -> tuple[Unrestricted, History]:
     """`signs` gives for each statistic the sign that its couplings and biases must have, or 0 for any."""
@@ -23,7 +30,7 @@ def fit(units: Units, values: np.ndarray, signs: Sequence[int], n_iter: int) -> 
     n_rows, n_units = values.shape
     first, second = np.triu_indices(n_units, 1)
     # The optimiser sees each parameter times the size of what it multiplies, so units do not matter.
-    size = np.sqrt((x**2).mean(0)).reshape(-1, n_units).clip(1e-3)
+    size = np.sqrt((x**2).mean(0)).reshape(-1, n_units).clip(_SMALLEST_SIZE)
     scale = np.concatenate([size[:, first] * size[:, second], size], 1)
 
     def machine(flat: Any) -> Unrestricted:
@@ -33,8 +40,11 @@ def fit(units: Units, values: np.ndarray, signs: Sequence[int], n_iter: int) -> 
         couplings[:, first, second] = couplings[:, second, first] = pairs
         return Unrestricted(units, couplings, biases)
 
-    block = min(1 << (n_rows - 1).bit_length(), max(1, 2**14 // n_units))
-    padded = np.arange(-(-n_rows // block) * block).reshape(-1, block)
+    next_power_of_two = 1 << (n_rows - 1).bit_length()
+    block = min(next_power_of_two, max(1, _BLOCK_VALUES // n_units))
+    n_blocks = -(-n_rows // block)
+    padded = np.arange(n_blocks * block).reshape(-1, block)
+    # The last block is filled up with rows of weight 0.
     blocks = [(x[rows % n_rows], (rows < n_rows) / n_rows) for rows in padded]
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -45,7 +55,8 @@ def fit(units: Units, values: np.ndarray, signs: Sequence[int], n_iter: int) -> 
         return -value, -(np.concatenate([pairs, gradient.biases], 1) / scale).ravel()
 
     sign = np.broadcast_to(np.array(signs)[:, None], scale.shape).ravel()
-    margin = np.broadcast_to(1e-6 * (np.arange(scale.shape[1]) >= len(first)), scale.shape).ravel()
+    is_bias = np.arange(scale.shape[1]) >= len(first)
+    margin = np.broadcast_to(np.where(is_bias, _BIAS_MARGIN, 0.0), scale.shape).ravel()
     bounds = Bounds(np.where(sign > 0, margin, -np.inf), np.where(sign < 0, -margin, np.inf))
     start = sign * (margin > 0).astype(float)
     records: History = ()

@@ -19,10 +19,15 @@ from gammabm.runtime.compilation import jit
 
 _LEAPFROG_STEPS = 3
 _TARGET_ACCEPTANCE = 0.7
+"""The step size of each row is adapted until this share of its trajectories is accepted."""
+_ADAPTATION_RATE = 0.2
+"""How fast the log step size follows the acceptance rate. It is multiplied by the root of the number of particles."""
+_JITTER_LOW, _JITTER_WIDTH = 0.4, 1.2
+"""Each trajectory multiplies the step size by a uniform draw from the interval with this lower end and this width."""
 
 
 class Particles(NamedTuple):
-    """Arrays start with (rows, particles), or with rows alone."""
+    """The first two axes of each array are (rows, particles), except that `step_size` has one value for each row."""
 
     normal: Array
     """The position, in the coordinates where the guide is standard normal."""
@@ -34,7 +39,7 @@ class Particles(NamedTuple):
 class _Point(NamedTuple):
     normal: Array
     log_ratio: Array
-    """Of the model's unnormalised density to the guide's."""
+    """The logarithm of the ratio of the model's unnormalised density to the guide's density."""
     gradient: Array
 
 
@@ -46,7 +51,8 @@ def advance(
 
     Steps 1 to `n_annealing` anneal, and later ones sample the posterior. Each row has its own key.
     """
-    n_particles, free = particles.log_weight.shape[1], guide.free[:, None]
+    n_particles = particles.log_weight.shape[1]
+    free = guide.free[:, None]
 
     def evaluate(normal: Array) -> _Point:
         def log_ratio(normal: Array) -> tuple[Array, Array]:
@@ -67,8 +73,10 @@ def advance(
         fresh = jnp.where(step < first, point.normal, fresh)
         offset, jitter, *chances = _for_rows(random.uniform, keys, 2 * step + 1, (4, n_particles))
         log_weight += (beta - share(step - 1)) * point.log_ratio
-        point, log_weight = _resample(point, log_weight, offset[:, :1], (step == n_annealing) & (step >= first))
-        size = (step_size[:, None] * (0.4 + 1.2 * jitter))[..., None]
+        offset = offset[:, :1]
+        ends_annealing = (step == n_annealing) & (step >= first)
+        point, log_weight = _resample(point, log_weight, offset, ends_annealing)
+        size = (step_size[:, None] * (_JITTER_LOW + _JITTER_WIDTH * jitter))[..., None]
 
         def force(point: _Point) -> Array:
             return beta * point.gradient - point.normal
@@ -76,11 +84,12 @@ def advance(
         def energy(point: _Point, momentum: Array) -> Array:
             return 0.5 * (point.normal**2 + momentum**2).sum(-1) - beta * point.log_ratio
 
-        # A trajectory, and then an independent draw from the guide, which can jump between modes. They share one
-        # loop so that the network is compiled once.
+        # Each step proposes a trajectory, and then an independent draw from the guide, which can jump between modes.
+        # The two share one loop so that the network is compiled once.
         def leap(index: Array, carried: tuple[_Point, Array, _Point]) -> tuple[_Point, Array, _Point]:
             end, momentum, _ = carried
-            half, jumping = momentum + size / 2 * force(end), index == _LEAPFROG_STEPS
+            half = momentum + size / 2 * force(end)
+            jumping = index == _LEAPFROG_STEPS
             new = evaluate(jnp.where(jumping, fresh, end.normal + size * half))
             return new, jnp.where(jumping, momentum, half + size / 2 * force(new)), end
 
@@ -89,14 +98,17 @@ def advance(
         jump, last_momentum, end = lax.fori_loop(start, _LEAPFROG_STEPS + 1, leap, (point, momentum, point))
         accepted = jnp.log(chances[0]) < energy(point, momentum) - energy(end, last_momentum)
         point = _choose(accepted, end, point)
-        point = _choose((start > 0) | (jnp.log(chances[1]) < beta * (jump.log_ratio - point.log_ratio)), jump, point)
-        gain = jnp.where(start > 0, 0, 0.2 * math.sqrt(n_particles))
+        jumped = (start > 0) | (jnp.log(chances[1]) < beta * (jump.log_ratio - point.log_ratio))
+        point = _choose(jumped, jump, point)
+        gain = jnp.where(start > 0, 0, _ADAPTATION_RATE * math.sqrt(n_particles))
         step_size = jnp.minimum(step_size * jnp.exp(gain * (accepted.mean(1) - _TARGET_ACCEPTANCE)), 1)
         return point, log_weight, step_size
 
     unevaluated = _Point(particles.normal, jnp.zeros_like(particles.log_weight), jnp.zeros_like(particles.normal))
-    point, *rest = lax.fori_loop(first - 1, first + count, move, (unevaluated, *particles[1:]))
-    return Particles(point.normal, *rest), guide.place(point.normal)[0]
+    state = unevaluated, particles.log_weight, particles.step_size
+    point, log_weight, step_size = lax.fori_loop(first - 1, first + count, move, state)
+    warped, _ = guide.place(point.normal)
+    return Particles(point.normal, log_weight, step_size), warped
 
 
 def _for_rows(draw: Callable[..., Array], keys: Array, label: Array, shape: tuple[int, ...]) -> Array:
@@ -105,12 +117,16 @@ def _for_rows(draw: Callable[..., Array], keys: Array, label: Array, shape: tupl
 
 
 def _choose(condition: Array, first: _Point, second: _Point) -> _Point:
-    return jax.tree.map(lambda a, b: jnp.where(condition if a.ndim == 2 else condition[..., None], a, b), first, second)
+    def choose(a: Array, b: Array) -> Array:
+        return jnp.where(condition if a.ndim == 2 else condition[..., None], a, b)
+
+    return jax.tree.map(choose, first, second)
 
 
 def _resample(point: _Point, log_weight: Array, offset: Array, forced: Array) -> tuple[_Point, Array]:
     """Systematic resampling of the rows whose effective sample size has fallen below a half."""
-    count, weights = log_weight.shape[1], jax.nn.softmax(log_weight)
+    count = log_weight.shape[1]
+    weights = jax.nn.softmax(log_weight)
     due = forced | ((weights**2).sum(1, keepdims=True) > 2 / count)
 
     def resample() -> tuple[_Point, Array]:
@@ -118,6 +134,8 @@ def _resample(point: _Point, log_weight: Array, offset: Array, forced: Array) ->
         parents = (jnp.cumsum(weights, 1)[:, None, :-1] < marks[..., None]).sum(-1)
         parents = jnp.where(due, parents, jnp.arange(count))
         mean = jax.nn.logsumexp(log_weight, 1, keepdims=True) - math.log(count)
-        return jax.tree.map(lambda a: jax.vmap(lambda a, i: a[i])(a, parents), point), jnp.where(due, mean, log_weight)
+        take_in_each_row = jax.vmap(lambda row, indices: row[indices])
+        resampled = jax.tree.map(lambda field: take_in_each_row(field, parents), point)
+        return resampled, jnp.where(due, mean, log_weight)
 
     return lax.cond(due.any(), resample, lambda: (point, log_weight))
