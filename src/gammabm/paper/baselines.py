@@ -15,16 +15,18 @@ WORLD_HINT = "WORLD is left out: to get it, install gammabm with its world extra
 class LogPCA:
     mean: np.ndarray
     axes: np.ndarray
-    """(columns, components), the strongest first."""
+    """The principal axes, of shape (columns, components), with the strongest first."""
 
     @classmethod
     def fit(cls, rows: Rows, n_components: int) -> "LogPCA":
         total, products = 0.0, 0.0
         for block in in_order(rows):
             logs = np.log(block, dtype=np.float64)
-            total, products = total + logs.sum(0), products + logs.T @ logs
+            total = total + logs.sum(0)
+            products = products + logs.T @ logs
         mean = np.asarray(total) / rows.shape[0]
-        _, axes = np.linalg.eigh(products / rows.shape[0] - np.outer(mean, mean))
+        covariance = products / rows.shape[0] - np.outer(mean, mean)
+        _, axes = np.linalg.eigh(covariance)
         return cls(mean, axes[:, ::-1][:, :n_components])
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
@@ -49,6 +51,7 @@ def world(samples: np.ndarray, rate: int) -> np.ndarray:
 
     out = np.zeros_like(samples)
     for channel, target in zip(samples, out, strict=True):
-        rebuilt = pyworld.synthesize(*pyworld.wav2world(channel.astype(np.float64), rate), rate)
+        features = pyworld.wav2world(channel.astype(np.float64), rate)
+        rebuilt = pyworld.synthesize(*features, rate)
         target[: len(rebuilt)] = rebuilt[: len(target)]
     return out

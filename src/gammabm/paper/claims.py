@@ -13,9 +13,9 @@ from gammabm.paper.verdicts import EARLY_EPOCH, Claim, Comparison, Score
 SMALL = {PESQ: 0.1, STOI: 0.01, "ratings": 0.25}
 """The paper's "little impact" and "comparable" are read as a difference within this much."""
 LARGE_PESQ = 0.5
-"""Its "heavily" and "cannot learn", where its tables show differences above 1."""
+"""The paper's "heavily" and "cannot learn" are read as a larger difference than this. Its tables show more than 1."""
 GOOD_PESQ = 3.5
-"""Its "performs well". It says so of 4.19, and not of 3.31."""
+"""The paper's "performs well" is read as a PESQ above this. It says so of 4.19, and not of 3.31."""
 
 _NAMES = {"gauss-log": "Gauss (log)", "gauss-amp": "Gauss (amp)", "ae": "AE", "vae": "VAE"}
 _OPTIONS = {
@@ -37,9 +37,12 @@ def claims(design: Design) -> list[Claim]:
 
 def _score(spec: Spec, over: Spec | None = None) -> Score:
     options = dict(spec.options)
-    words = ["enhanced"] * options.get("enhanced", False) + [_NAMES.get(spec.kind, spec.kind)]
+    words = ["enhanced"] if options.get("enhanced") else []
+    words.append(_NAMES.get(spec.kind, spec.kind))
     words += [form.format(options[name]) for name, form in _OPTIONS.items() if name in options]
-    return Score(" ".join(words + ["binarised"] * (spec.thresholded and not over)), spec, over)
+    if spec.thresholded and not over:
+        words.append("binarised")
+    return Score(" ".join(words), spec, over)
 
 
 def _above(metric: str, first: Spec, *others: Spec, by: float = 0.0) -> list[Comparison]:
@@ -51,16 +54,20 @@ def _below(metric: str, first: Spec, *others: Spec, by: float = 0.0) -> list[Com
 
 
 def _alike(metric: str, *specs: Spec) -> list[Comparison]:
-    """Every pair of them."""
-    return [
-        Comparison(metric, (_score(a), _score(b)), -SMALL[metric], SMALL[metric]) for a, b in combinations(specs, 2)
-    ]
+    """Comparisons that hold if every pair of these runs differs by no more than `SMALL`."""
+    small = SMALL[metric]
+    return [Comparison(metric, (_score(a), _score(b)), -small, small) for a, b in combinations(specs, 2)]
 
 
 def _at(
     design: Design, sizes: Iterable[int], compare: Callable[..., list[Comparison]], metric: str, *kinds: str
 ) -> list[Comparison]:
-    return [found for size in sizes for found in compare(metric, *(design.rbm(kind, size) for kind in kinds))]
+    """Apply `compare` to the RBMs of these kinds at each of these sizes."""
+    comparisons = []
+    for size in sizes:
+        specs = [design.rbm(kind, size) for kind in kinds]
+        comparisons += compare(metric, *specs)
+    return comparisons
 
 
 def _claim(label: str, text: str, *cases: list[Comparison]) -> Claim:
@@ -69,9 +76,11 @@ def _claim(label: str, text: str, *cases: list[Comparison]) -> Claim:
 
 def _properties(design: Design) -> list[Claim]:
     """Section IV-B."""
-    rbm, small = design.rbm, SMALL[PESQ]
+    rbm = design.rbm
+    small = SMALL[PESQ]
     cd, bcd, bd, bc, b = (rbm(biases=letters) for letters in ("cd", "bcd", "bd", "bc", "b"))
-    exp, softplus = ([rbm(rate_link=w, shape_link=v) for v in ("exp", "softplus")] for w in ("exp", "softplus"))
+    exp = [rbm(rate_link="exp", shape_link=link) for link in ("exp", "softplus")]
+    softplus = [rbm(rate_link="softplus", shape_link=link) for link in ("exp", "softplus")]
     scaled = [rbm(normalisation=how) for how in ("none", "std", "mean", "max")]
     log_std, log_none = (rbm("gauss-log", normalisation=how) for how in ("std", "none"))
     return [
@@ -112,7 +121,8 @@ def _properties(design: Design) -> list[Claim]:
 def _comparison(design: Design) -> list[Claim]:
     """Section IV-C. It shows STOI in Fig. 5, but says nothing about it."""
     gamma, log, amp = design.rbm(), design.rbm("gauss-log"), design.rbm("gauss-amp")
-    every, early = design.sizes, f"At epoch {EARLY_EPOCH}"
+    every = design.sizes
+    early = f"At epoch {EARLY_EPOCH}"
     return [
         _claim(
             "Fig. 2",
@@ -176,9 +186,13 @@ def _comparison(design: Design) -> list[Claim]:
 
 def _networks(design: Design) -> list[Claim]:
     """Section IV-D, which says the same of PESQ and of STOI."""
-    gamma, net, depths = design.rbm(), design.network, design.depths
-    aes, vaes = ([net(kind, depth, True) for depth in depths] for kind in ("ae", "vae"))
-    found, named = [], f"gamma at {design.headline} units"
+    gamma = design.rbm()
+    net = design.network
+    depths = design.depths
+    aes = [net("ae", depth, True) for depth in depths]
+    vaes = [net("vae", depth, True) for depth in depths]
+    named = f"gamma at {design.headline} units"
+    found = []
     for label, metric in ("Fig. 10", PESQ), ("Fig. 11", STOI):
         ends = [(net(kind, depths[0], False), net(kind, depths[-1], False)) for kind in ("ae", "vae")]
         text = f"The deepest plain AE and VAE have a lower {_METRICS[metric]} than the shallowest"
@@ -207,7 +221,8 @@ def _networks(design: Design) -> list[Claim]:
 
 def _binarisation(design: Design) -> list[Claim]:
     """Section IV-E."""
-    rbm, gaussians = design.rbm, ("gauss-log", "gauss-amp")
+    rbm = design.rbm
+    gaussians = ("gauss-log", "gauss-amp")
     every = [rbm(kind, size) for kind in ("gamma", *gaussians) for size in design.sizes]
 
     def kept(kind: str, size: int) -> Score:
@@ -245,11 +260,14 @@ def _binarisation(design: Design) -> list[Claim]:
 
 def _extensions(design: Design) -> list[Claim]:
     """Sections IV-F and IV-G. The text does not say which way t trades."""
-    rbm, small = design.rbm, SMALL[PESQ]
+    rbm = design.rbm
+    small = SMALL[PESQ]
     sweep = [rbm("gamma-balanced", t=t) for t in design.ts]
 
     def traded(first: str, second: str) -> list[list[Comparison]]:
-        return [_above(first, a, b) + _below(second, a, b) for a, b in [(sweep[-1], sweep[0]), (sweep[0], sweep[-1])]]
+        """The two cases in which one metric rises and the other falls between the ends of the sweep."""
+        lowest, highest = sweep[0], sweep[-1]
+        return [_above(first, a, b) + _below(second, a, b) for a, b in [(highest, lowest), (lowest, highest)]]
 
     ends = "From the lowest t to the highest"
     return [

@@ -15,6 +15,7 @@ from gammabm.paper.lab import RATE
 from gammabm.storage.atomic import write_bytes, write_text
 
 N_FILES = 10
+"""Each system gets a clip of at most this many test recordings."""
 
 
 def write(folder: Path, clips: Mapping[str, Sequence[np.ndarray]], unlisted: Sequence[str] = ()) -> None:
@@ -23,7 +24,8 @@ def write(folder: Path, clips: Mapping[str, Sequence[np.ndarray]], unlisted: Seq
     A hidden list gives the name and checksum of each clip written. `unlisted` names the systems of an earlier run
     that kept no such list; their clips are known by their names alone.
     """
-    root, listing = folder / "listening", folder / ".listening.json"
+    root = folder / "listening"
+    listing = folder / ".listening.json"
     new = {_name(system, n): _wav(samples) for system, sounds in clips.items() for n, samples in enumerate(sounds)}
     if listing.exists():
         listed = _read_list(listing)
@@ -36,7 +38,8 @@ def write(folder: Path, clips: Mapping[str, Sequence[np.ndarray]], unlisted: Seq
     for name in sorted(new.keys() - ours):
         if (root / name).exists():
             raise InputError(f"{root / name}: a clip belongs here, and this file is not one; move it and run again")
-    write_text(listing, json.dumps(sorted(listed | wanted)))  # both, in case of an interruption
+    # Both the old and the new clips are listed while they are replaced, in case the run is interrupted.
+    write_text(listing, json.dumps(sorted(listed | wanted)))
     for name, content in new.items():
         write_bytes(root / name, content)
     for name in ours - new.keys():
@@ -63,5 +66,6 @@ def _read_list(path: Path) -> set[str]:
 
 def _wav(samples: np.ndarray) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        writing.write(path := Path(folder, "clip.wav"), Sound(RATE, len(samples), [samples]))
+        path = Path(folder, "clip.wav")
+        writing.write(path, Sound(RATE, len(samples), [samples]))
         return path.read_bytes()

@@ -21,7 +21,7 @@ class Design:
     epochs: int = PAPER_EPOCHS
     heavy_epochs: int = PAPER_EPOCHS
     max_files: tuple[int, int] | None = None
-    """Of training and test recordings."""
+    """The largest numbers of training and of test recordings that are used."""
 
     @property
     def reduced(self) -> bool:
@@ -29,7 +29,7 @@ class Design:
 
     @property
     def curve_sizes(self) -> tuple[int, int]:
-        """Of the models whose training curves are shown."""
+        """The sizes of the models whose training curves are shown."""
         return self.sizes[0], self.headline
 
     def shortfall(self, spec: Spec) -> str | None:
@@ -45,11 +45,14 @@ class Design:
         return Spec().but(kind=kind, n_components=size, n_iter=epochs).but(**options)
 
     def many(self, spec: Spec) -> Spec:
+        """The same run on the many-speaker corpus. A recipe that picks its own length still does."""
         epochs = dict(spec.options)["n_iter"]
-        return replace(spec.but(n_iter=epochs and self.heavy_epochs), corpus="many")
+        if epochs:
+            epochs = self.heavy_epochs
+        return replace(spec.but(n_iter=epochs), corpus="many")
 
     def default(self, spec: Spec) -> Spec:
-        """With the default recipe, which picks its own length."""
+        """The same run with the default recipe, which picks its own length."""
         return spec.but(recipe="default", n_iter=self.epochs if self.reduced else None)
 
     def network(self, kind: str, depth: int, enhanced: bool) -> Spec:

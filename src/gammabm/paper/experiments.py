@@ -9,7 +9,10 @@ from gammabm.paper.lab import Spec
 
 @dataclass(frozen=True)
 class Entry:
-    """A row of a table, or a point of the figure's series `name`. With `over`, scores are ratios to its."""
+    """A row of a table, or a point of the figure's series `name`.
+
+    With `over`, each score is divided by the score of that run.
+    """
 
     name: str
     spec: Spec
@@ -44,7 +47,7 @@ class Part:
 
     @property
     def needs_models(self) -> bool:
-        """Its pictures or clips are made from the model files. Other parts need only the runs' JSON files."""
+        """Whether its pictures or clips are made from the model files. Other parts need only the runs' JSON files."""
         return self.is_rated or self.form == "histogram" or self.form.endswith("spectrograms")
 
 
@@ -56,7 +59,7 @@ ADDED = ("Controls", "Seeds")
 
 
 def parts(design: Design) -> list[Part]:
-    """In the paper's order."""
+    """Every table and figure, in the paper's order."""
     sections = _properties, _comparison, _networks, _binarisation, _extensions, _added
     return [part for section in sections for part in section(design)]
 
@@ -160,22 +163,23 @@ def _comparison(design: Design) -> list[Part]:
 def _networks(design: Design) -> list[Part]:
     """Section IV-D."""
     found = []
-    for enhanced, caption in (False, "plain"), (True, "batch-normalised, skip-connected"):
+    for enhanced, first_figure, caption in (False, 10, "plain"), (True, 12, "batch-normalised, skip-connected"):
         entries = [Entry(RBMS["gamma"], design.rbm(size=size)) for size in design.sizes]
         entries.append(Entry(f"{RBMS['gamma']}, default recipe", design.default(design.rbm())))
         for kind in "ae", "vae":
             specs = [design.network(kind, depth, enhanced) for depth in design.depths]
             entries += [Entry(kind.upper(), spec) for spec in specs]
             entries += [Entry(f"{kind.upper()}, default recipe", design.default(spec)) for spec in specs[::2]]
-        for offset, metric in enumerate((PESQ, STOI)):
-            label = f"Fig. {10 + 2 * enhanced + offset}"
+        for number, metric in enumerate((PESQ, STOI), first_figure):
+            label = f"Fig. {number}"
             found.append(Part(label, f"Beside {caption} AEs and VAEs", "curves", (metric,), entries, PARAMETERS))
     return found
 
 
 def _binarisation(design: Design) -> list[Part]:
     """Section IV-E."""
-    sizes, headline = _sizes(design), [Entry(RBMS["gamma"], design.rbm())]
+    sizes = _sizes(design)
+    headline = [Entry(RBMS["gamma"], design.rbm())]
     binary = [Entry(f"{e.name}, binarised", thresholded(e.spec), e.x) for e in sizes]
     ratios = [Entry(e.name, thresholded(e.spec), e.x, over=e.spec) for e in sizes]
     return [
@@ -204,8 +208,9 @@ def _extensions(design: Design) -> list[Part]:
 
 
 def _added(design: Design) -> list[Part]:
-    """What the paper lacks."""
-    rbm, twice = design.rbm, 2 * design.headline
+    """The controls and the repeated seeds, which the paper lacks."""
+    rbm = design.rbm
+    twice = 2 * design.headline
     controls = [Entry(f"{name}, H{design.headline}", rbm(kind)) for kind, name in RBMS.items()]
     controls += [Entry(f"{RBMS[kind]}, H{twice}", rbm(kind, twice)) for kind in ("gauss-log", "gauss-amp")]
     controls += [Entry(f"{RBMS[kind]}, default recipe", design.default(rbm(kind))) for kind in ("gamma", "gauss-log")]

@@ -31,7 +31,8 @@ def plot(part: Part, rows: list[Row]) -> Figure | None:
     if not measured:
         return None
     n_panels = len(measured)
-    n_columns, n_rows = min(n_panels, 3), -(-n_panels // 3)
+    n_columns = min(n_panels, 3)
+    n_rows = -(-n_panels // 3)
     figure = Figure((3.4 + 3.6 * min(n_panels, 2), 3.4 * n_rows), layout="constrained")
     for index, metric in enumerate(measured, 1):
         draw(figure.add_subplot(n_rows, n_columns, index), part, metric, rows)
@@ -49,12 +50,13 @@ def draw(axis: Axes, part: Part, metric: str, rows: list[Row]) -> None:
         for row in rows:
             axis.stairs(row["histogram"], np.linspace(0, 1, 101), fill=True, color="tab:red")
         return
-    palette, colours = cycle(["tab:red", "black", "tab:blue", "tab:green"]), {}
-    dashes = {}
+    palette = cycle(["tab:red", "black", "tab:blue", "tab:green"])
+    colours, dashes = {}, {}
     for name in dict.fromkeys(row["name"] for row in rows):
         family = name.split(", ")[0]  # variants of a model share its colour
         if family not in colours:
-            colours[family], dashes[family] = next(palette), cycle(["-", "--", ":"])
+            colours[family] = next(palette)
+            dashes[family] = cycle(["-", "--", ":"])
         series = [row for row in rows if row["name"] == name]
         style = {"label": name, "color": colours[family], "linestyle": next(dashes[family])}
         if part.form == "history":
@@ -62,7 +64,8 @@ def draw(axis: Axes, part: Part, metric: str, rows: list[Row]) -> None:
             axis.plot(history["epoch"], np.array(history[metric], float), marker=".", markersize=4, **style)
         else:
             marker = "o" if style["linestyle"] == "-" else "x"
-            axis.plot([r["x"] for r in series], np.array([r[metric] for r in series], float), marker=marker, **style)
+            scores = np.array([row[metric] for row in series], float)
+            axis.plot([row["x"] for row in series], scores, marker=marker, **style)
     ticks = sorted({row["x"] for row in rows if row["x"] is not None})
     if part.form == "history":
         last = max((row["history"]["epoch"][-1] for row in rows), default=1)

@@ -3,6 +3,8 @@
 import numpy as np
 
 Fingerprint = list[float]
+_N_PROJECTIONS = 12
+"""The length of a fingerprint. Stored keys depend on it."""
 _TOLERANCE = 0.002
 """A difference of -54 dB. Rounding a listening test's clips to 16 bits makes one of about -75 dB."""
 
@@ -14,8 +16,11 @@ def fingerprint(samples: np.ndarray) -> Fingerprint:
     """
     mono = np.atleast_2d(samples).mean(0, dtype=np.float64)
     mono /= max(float(np.linalg.norm(mono)), 1e-30)
-    signs = (np.random.RandomState(seed).randint(2, size=len(mono), dtype=np.int32) * 2 - 1 for seed in range(12))
-    return [round(float(mono @ row), 5) for row in signs]
+    projections = []
+    for seed in range(_N_PROJECTIONS):
+        signs = np.random.RandomState(seed).randint(2, size=len(mono), dtype=np.int32) * 2 - 1
+        projections.append(round(float(mono @ signs), 5))
+    return projections
 
 
 def same(first: Fingerprint, second: Fingerprint) -> bool:

@@ -42,6 +42,19 @@ UNTRAINED = ("pca", "world", "original")
 Result = dict[str, Any]
 """Under "files", each metric's score for each test file; other keys are facts about the model."""
 
+_BYTES_PER_ROW = 90
+"""The estimate of a run's cost takes a corpus to give one training row for this many bytes of its files."""
+_RELATIVE_COSTS = {"gamma-gamma": 3, "gauss-log": 0.5, "gauss-amp": 0.5}
+"""The estimated cost of a training step of these kinds, where that of any other kind is 1."""
+_STEP_OVERHEAD, _WEIGHTS_PER_SECOND = 20_000, 1e8
+"""A step is estimated to take its number of weights plus this overhead, divided by this speed."""
+_START_SECONDS, _TEST_FILE_SECONDS = 2, 0.1
+"""The estimated times to start training and to score one test recording."""
+_WATCHED_FILES, _WATCHED_STRIDE, _WATCHED_FRAMES = 8, 4, 2048
+"""Training curves are measured on every fourth frame of the first test recordings, up to this many frames."""
+_CURVE_SPACING = 1.1
+"""A training curve gets a new point when the epoch has grown by this factor since the last one."""
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -70,7 +83,7 @@ class Split:
 
     @cached_property
     def digests(self) -> tuple[str, str]:
-        """Of the contents, so that moving a corpus keeps its runs and changing it does not."""
+        """Hashes of the files' contents, so that moving a corpus keeps its runs and changing it does not."""
         return _digest(self.train), _digest(self.test)
 
 
@@ -79,7 +92,8 @@ class Lab(ExitStack):
 
     def __init__(self, folder: Path, splits: Mapping[str, Split]) -> None:
         super().__init__()
-        self.folder, self.splits = folder, splits
+        self.folder = folder
+        self.splits = splits
         self.metrics = tuple(name for name in metrics.perceptual_metrics() if name != "pesq_nb")
         self._rows: dict[tuple[str, FrontEnd], Rows] = {}
 
@@ -87,7 +101,9 @@ class Lab(ExitStack):
         """Why this run is impossible, if it is."""
         if spec.corpus not in self.splits:
             return "no many-speaker corpus was given"
-        return "the world extra is missing" if spec.kind == "world" and not baselines.has_world() else None
+        if spec.kind == "world" and not baselines.has_world():
+            return "the world extra is missing"
+        return None
 
     def can_run(self, spec: Spec) -> bool:
         return self.obstacle(spec) is None
@@ -97,18 +113,20 @@ class Lab(ExitStack):
         return self._model_path(spec).with_suffix(f".{short_hash(tested)[:8]}.json")
 
     def cost(self, spec: Spec) -> float:
-        """Roughly in proportion to the time that is still needed: it drives the estimate of the time left."""
+        """A number roughly in proportion to the time that this run still needs, for the estimate of the time left."""
         if self.result_path(spec).exists():
             return 0
+        split = self.splits[spec.corpus]
+        test_seconds = _TEST_FILE_SECONDS * len(split.test)
         if spec.kind in UNTRAINED or spec.thresholded or self._model_path(spec).exists():
-            return 0.1 * len(self.splits[spec.corpus].test)
+            return test_seconds
         settings = audio_settings.of_model(spec.chosen)
         architecture = settings.architecture
-        n_rows = sum(path.stat().st_size for path in self.splits[spec.corpus].train) // 90
-        weight = {"gamma-gamma": 3, "gauss-log": 0.5, "gauss-amp": 0.5}.get(spec.kind, 1)
+        n_rows = sum(path.stat().st_size for path in split.train) // _BYTES_PER_ROW
+        weight = _RELATIVE_COSTS.get(spec.kind, 1)
         n_steps = plans.n_steps(architecture, settings.training, n_rows)
-        seconds = n_steps * weight * (architecture.n_weights(129) + 20_000) / 1e8
-        return 2 + seconds + 0.1 * len(self.splits[spec.corpus].test)
+        seconds = n_steps * weight * (architecture.n_weights(129) + _STEP_OVERHEAD) / _WEIGHTS_PER_SECOND
+        return _START_SECONDS + seconds + test_seconds
 
     def result(self, spec: Spec, on_progress: Callable[[float], object] = float) -> Result:
         path = self.result_path(spec)
@@ -146,7 +164,7 @@ class Lab(ExitStack):
         return through_rows(front, lambda rows: binary_codes.decode(model, threshold(rows)))
 
     def trials(self, spec: Spec, limit: int | None = None) -> Iterator[Trial]:
-        """At 16 kHz, as in the paper, so that no band passes by the model."""
+        """The test recordings and their outputs. They are at 16 kHz, as in the paper, so no band bypasses the model."""
         transform = None if spec.kind in ("world", "original") else self.transform(spec)
         for path in self.splits[spec.corpus].test[:limit]:
             samples = resample(*files.read(path), RATE)
@@ -158,15 +176,17 @@ class Lab(ExitStack):
 
     def test_magnitudes(self, spec: Spec, limit: int | None = None) -> Iterator[np.ndarray]:
         for path in self.splits[spec.corpus].test[:limit]:
-            yield np.abs(self.front_end(spec).stft.forward(resample(*files.read(path), RATE)))
+            samples = resample(*files.read(path), RATE)
+            yield np.abs(self.front_end(spec).stft.forward(samples))
 
     def front_end(self, spec: Spec) -> FrontEnd:
         return front_end.choose(spec.chosen["recipe"], {"sample_rate": RATE}, {RATE: 1})
 
     def rows(self, spec: Spec) -> Rows:
-        key = spec.corpus, self.front_end(spec)
+        front = self.front_end(spec)
+        key = spec.corpus, front
         if key not in self._rows:
-            prepared = corpus.prepared(self.splits[spec.corpus].train, key[1], stop)
+            prepared = corpus.prepared(self.splits[spec.corpus].train, front, stop)
             self._rows[key] = self.enter_context(prepared).rows
         return self._rows[key]
 
@@ -174,23 +194,24 @@ class Lab(ExitStack):
         settings: Any = spec.chosen
         if spec.kind not in UNTRAINED:
             _, *settings = audio_settings.of_model(spec.chosen).departures()
-        key = short_hash(
-            [version("gammabm"), settings, repr(self.front_end(spec)), self.splits[spec.corpus].digests[0]]
-        )
+        train_digest, _ = self.splits[spec.corpus].digests
+        key = short_hash([version("gammabm"), settings, repr(self.front_end(spec)), train_digest])
         return self.folder / f"{spec.kind}-{key}.safetensors"
 
     def _train(self, spec: Spec, on_progress: Callable[[float], object]) -> Result:
-        path, front = self._model_path(spec), self.front_end(spec)
+        path = self._model_path(spec)
+        front = self.front_end(spec)
         if not path.exists():
             settings = audio_settings.of_model(spec.chosen)
             plan = plans.from_scratch(self.rows(spec), settings.architecture, settings.training)
-            watched = np.concatenate([m[:1, ::4] for m in self.test_magnitudes(spec, 8)], 1)[:, :2048]
+            frames = [magnitudes[:1, ::_WATCHED_STRIDE] for magnitudes in self.test_magnitudes(spec, _WATCHED_FILES)]
+            watched = np.concatenate(frames, 1)[:, :_WATCHED_FRAMES]
             history: dict[str, list[float]] = {"epoch": [], "mse_amp": [], "mse_log": []}
 
             def record(progress: Progress) -> None:
                 on_progress(progress.position / plan.n_steps)
                 epoch = progress.position * plan.config.batch_size / plan.n_rows
-                if progress.position == plan.n_steps or epoch >= 1.1 * max(history["epoch"], default=0):
+                if progress.position == plan.n_steps or epoch >= _CURVE_SPACING * max(history["epoch"], default=0):
                     rebuilt = through_rows(front, progress.model().reconstruct)(watched)
                     point = {"epoch": epoch} | evaluation.spectral_errors(watched, rebuilt)
                     for name, values in history.items():
@@ -203,12 +224,14 @@ class Lab(ExitStack):
             AudioModel(Bundle({MAIN: SpectralModel(model, front)})).save(path)
         model = self.model(spec).model
         facts = {"n_parameters": model.n_parameters, "epochs": model.n_steps * model.config.batch_size / model.n_rows}
-        return facts | _norms(model) | {"history": json.loads(path.with_suffix(".history.json").read_text())}
+        history = json.loads(path.with_suffix(".history.json").read_text())
+        return facts | _norms(model) | {"history": history}
 
 
 def _norms(model: Model) -> dict[str, float]:
     """The Frobenius norms of the paper's W and V."""
-    architecture, params = model.architecture, model.network.params.main
+    architecture = model.architecture
+    params = model.network.params.main
     if architecture.kind.startswith("gauss"):
         return {"norm_w": float(np.linalg.norm(params["weights"]))}
     if isinstance(architecture, GammaBernoulli | GammaGamma) and architecture.parametrisation == "paper":

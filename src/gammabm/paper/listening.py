@@ -19,6 +19,7 @@ from gammabm.reports import pages
 from gammabm.storage.atomic import write_bytes, write_text
 
 LEVEL_DB = -26
+"""Every clip is brought to this RMS level, in decibels relative to full scale."""
 MAX_CUT_SECONDS, MAX_CUT_SHARE = 0.25, 0.1
 """Codecs and vocoders pad a little. A version is cut to match the others only within both of these limits."""
 
@@ -41,7 +42,8 @@ def shared_recordings(systems: Mapping[str, Path]) -> dict[str, dict[str, Path]]
             if versions.setdefault(system, source.path) != source.path:
                 raise InputError(f"{versions[system]} and {source.path} have the same name")
     for name, versions in found.items():
-        if missing := [str(folder) for system, folder in systems.items() if system not in versions]:
+        missing = [str(folder) for system, folder in systems.items() if system not in versions]
+        if missing:
             raise InputError(f"{missing[0]}: has no recording {name!r}; every system needs the same recordings")
     return found
 
@@ -55,11 +57,13 @@ def make(recordings: Mapping[str, Mapping[str, Path]], site: Path, key_path: Pat
     old = _key_at(key_path)
     earlier = [msgspec.structs.replace(old, earlier=[]), *old.earlier] if old else []
     for candidate in earlier:
-        if names := _names_in(candidate, clips):
+        names = _names_in(candidate, clips)
+        if names:
             test = candidate.test
             break
     else:
-        test, names = secrets.token_hex(8), [secrets.token_hex(8) for _ in clips]
+        test = secrets.token_hex(8)
+        names = [secrets.token_hex(8) for _ in clips]
     named = dict(zip(names, clips, strict=True))
     key = Key(
         test,
@@ -71,7 +75,8 @@ def make(recordings: Mapping[str, Mapping[str, Path]], site: Path, key_path: Pat
     for name in sorted(named):  # so that the times of the files tell nothing either
         write_bytes(clip_path(site, name), named[name].wav)
     write_text(site / "index.html", pages.render("gammabm.paper", "listening.html", test=test, clips=sorted(named)))
-    for name in {name for other in key.earlier for name in other.systems} - named.keys():
+    earlier_names = {name for other in key.earlier for name in other.systems}
+    for name in earlier_names - named.keys():
         clip_path(site, name).unlink(missing_ok=True)
 
 
@@ -86,9 +91,14 @@ def _levelled(versions: Mapping[str, Path]) -> list[_Clip]:
             "the versions of a recording must have the same length"
         )
     rate = max(own for _, own in read.values())
-    mono = [resample(read[path][0].mean(0, keepdims=True), read[path][1], rate)[0] for path in versions.values()]
-    sounds = np.array([samples[: min(map(len, mono))] for samples in mono])
-    sounds *= 10 ** (LEVEL_DB / 20) / np.sqrt((sounds**2).mean(1, keepdims=True)).clip(1e-9)
+    mono = []
+    for path in versions.values():
+        samples, own = read[path]
+        mono.append(resample(samples.mean(0, keepdims=True), own, rate)[0])
+    length = min(map(len, mono))
+    sounds = np.array([samples[:length] for samples in mono])
+    rms = np.sqrt((sounds**2).mean(1, keepdims=True)).clip(1e-9)
+    sounds *= 10 ** (LEVEL_DB / 20) / rms
     peak = max(1, np.abs(sounds).max())
     return [
         _Clip(system, pages.playable(samples, rate, peak), fingerprint(samples))
@@ -97,7 +107,7 @@ def _levelled(versions: Mapping[str, Path]) -> list[_Clip]:
 
 
 def _key_at(path: Path) -> Key | None:
-    """A file that cannot be read as a key is copied aside, since it may be a damaged one."""
+    """The key at `path`, if any. A file that cannot be read as a key is copied aside, since it may be a damaged one."""
     if not path.exists():
         return None
     try:
@@ -111,7 +121,8 @@ def _key_at(path: Path) -> Key | None:
 
 def _names_in(key: Key, clips: list[_Clip]) -> list[str] | None:
     """The names that these clips have in `key`, if it is a test of them and of nothing else."""
-    unused, names = dict(key.systems), []
+    unused = dict(key.systems)
+    names = []
     for clip in clips:
         own = (name for name, system in unused.items() if system == clip.system)
         name = next((name for name in own if same(key.fingerprints.get(name, []), clip.fingerprint)), None)

@@ -93,7 +93,8 @@ class Ratings:
         return mean_and_margin(self.by_listener(system))
 
     def check_systems(self, known: Collection[str]) -> None:
-        if unknown := [system for system in self.systems if system not in known]:
+        unknown = [system for system in self.systems if system not in known]
+        if unknown:
             raise InputError(
                 f"the ratings are of {', '.join(map(repr, unknown))}, but the systems of Table V are "
                 f"{', '.join(known)}; `gammabm listen score` scores any systems"
@@ -104,7 +105,8 @@ class Ratings:
         for system in self.systems:
             ours = [fingerprint(samples) for samples in clips.get(system, [])]
             rated = [self.key.fingerprints.get(clip) for clip, maker in self.key.systems.items() if maker == system]
-            if len(rated) > len(ours) or not all(any(same(one, own) for own in ours) for one in rated if one):
+            matched = (any(same(one, own) for own in ours) for one in rated if one)
+            if len(rated) > len(ours) or not all(matched):
                 raise InputError(
                     f"the ratings of {system!r} are of other audio than this run makes; give the data and options of "
                     "the run that was rated, or score them with `gammabm listen score`"

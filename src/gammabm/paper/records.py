@@ -24,15 +24,17 @@ class _Required(msgspec.Struct):
 
 
 def read(path: Path) -> dict[str, Record]:
-    """Verdicts that were stored without their evidence are withdrawn, and their numbers kept."""
+    """Read an earlier results.json. Verdicts stored without their evidence are withdrawn, and their numbers kept."""
     try:
         found = msgspec.json.decode(path.read_bytes())
         msgspec.convert(found, dict[str, _Required])
     except msgspec.MsgspecError as error:
         raise InputError(f"{path}: not the results of a reproduction ({error}); use --force to replace it") from None
     reason = "judged by an earlier version; run this part again"
-    for claim in (claim for record in found.values() for claim in record["claims"] if "evidence" not in claim):
-        claim |= {"verdict": verdicts.NOT_MEASURED, "reason": reason, "evidence": []}
+    for record in found.values():
+        for claim in record["claims"]:
+            if "evidence" not in claim:
+                claim |= {"verdict": verdicts.NOT_MEASURED, "reason": reason, "evidence": []}
     return found
 
 
@@ -44,12 +46,13 @@ def run_names(part: Part, lab: Lab) -> list[str]:
 def gather(part: Part, lab: Lab, design: Design, results: Mapping[Spec, Result]) -> Record:
     own = {spec: results[spec] for spec in part.specs if spec in results}
     split = lab.splits.get(part.entries[0].spec.corpus)
+    shortfalls = {design.shortfall(spec) for spec in own}
     return {
         "caption": part.caption,
         "reduced": design.reduced,
-        "shortened": sorted(set(filter(None, map(design.shortfall, own)))),
+        "shortened": sorted(how for how in shortfalls if how),
         "ratios": part.has_ratios,
-        "recordings": split and {"train": len(split.train), "test": len(split.test)},
+        "recordings": {"train": len(split.train), "test": len(split.test)} if split else None,
         "rows": [_row(part, entry, lab, results) for entry in part.entries],
         "claims": [verdicts.judge(c, own.get, design) for c in claims.claims(design) if c.label == part.label],
         "remarks": sorted({remark for result in own.values() for remark in result.get("remarks", [])}),
@@ -59,15 +62,19 @@ def gather(part: Part, lab: Lab, design: Design, results: Mapping[Spec, Result])
 
 def _row(part: Part, entry: Entry, lab: Lab, results: Mapping[Spec, Result]) -> dict[str, Any]:
     row: dict[str, Any] = {"name": entry.name, "options": entry.spec.chosen, "paper": entry.paper}
-    if obstacle := lab.obstacle(entry.spec):
+    obstacle = lab.obstacle(entry.spec)
+    if obstacle:
         return row | {"note": f"not run: {obstacle}"}
     result = results[entry.spec]
     if "error" in result:
         return row | {"note": f"failed: {result['error']}"}
-    row |= {"x": result["n_parameters"] if part.x_label == PARAMETERS else entry.x, "epochs": result.get("epochs")}
+    row["x"] = result["n_parameters"] if part.x_label == PARAMETERS else entry.x
+    row["epochs"] = result.get("epochs")
     for metric in part.metrics:
         value = _mean(result, metric)
-        row[metric] = value / (_mean(results[entry.over], metric) or np.nan) if entry.over else value
+        if entry.over:
+            value /= _mean(results[entry.over], metric) or np.nan
+        row[metric] = value
     if part.form in ("history", "histogram"):
         row[part.form] = result[part.form]
     return msgspec.json.decode(msgspec.json.encode(row))  # which turns NaN and infinity into None

@@ -19,6 +19,7 @@ from gammabm.reports import pages, plots
 from gammabm.storage.atomic import write_text
 
 _SECONDS = 6
+"""The spectrograms and the players hold this much of the first test recording."""
 _NO_RATINGS = (
     "No listening test was run, so the only opinion scores here are the paper's. To run one, give the folders under "
     "listening/ to `gammabm listen make`, then repeat the `gammabm reproduce` command with --key and --ratings."
@@ -32,9 +33,8 @@ def keep_media(lab: Lab, part: Part, record: Record) -> None:
     if part.form.endswith("spectrograms") and done:
         original = next(lab.test_magnitudes(done[0].spec))[:1, : _SECONDS * RATE // 64]
         panels = {"Original": original[0]} | {e.name: lab.transform(e.spec)(original)[0] for e in done}
-        media["picture"] = _uri(
-            plots.spectrograms(panels, plots.Grid.of(lab.front_end(done[0].spec)), log=part.form.startswith("log"))
-        )
+        grid = plots.Grid.of(lab.front_end(done[0].spec))
+        media["picture"] = _uri(plots.spectrograms(panels, grid, log=part.form.startswith("log")))
     if (part.form == "log spectrograms" or part.is_rated) and done:
         sounds = {e.name: next(lab.trials(e.spec)).output[0, : _SECONDS * RATE] for e in done}
         media["players"] = pages.players(sounds, RATE)
@@ -45,12 +45,14 @@ def keep_media(lab: Lab, part: Part, record: Record) -> None:
 def render(runs: Path, parts: list[Part], records: Mapping[str, Record]) -> str:
     shown = [records[part.label] for part in parts]
     remarks = sorted({remark for record in shown for remark in record.get("remarks", [])})
+    if not metrics.has_pesq():
+        remarks.append(metrics.PESQ_HINT)
     return pages.render(
         "gammabm.paper",
         "reproduction.html",
         sections=[_section(runs, part, records[part.label]) for part in parts],
         tally=tally(shown),
-        remarks=remarks + ([] if metrics.has_pesq() else [metrics.PESQ_HINT]),
+        remarks=remarks,
     )
 
 
@@ -64,10 +66,13 @@ def _section(runs: Path, part: Part, record: Record) -> dict[str, Any]:
         section["notes"] += [f"Some of these models were {how}." for how in record.get("shortened", [])]
     if part.is_rated and not any(row.get("mos") for row in rows):
         section["notes"].append(_NO_RATINGS)
-    if (media := _media_path(runs, part, record)).exists():
+    media = _media_path(runs, part, record)
+    if media.exists():
         section |= json.loads(media.read_text())
-    if part.form in ("curves", "history", "histogram") and (figure := figures.plot(part, rows)):
-        section["picture"] = _uri(figure)
+    if part.form in ("curves", "history", "histogram"):
+        figure = figures.plot(part, rows)
+        if figure:
+            section["picture"] = _uri(figure)
     if part.form != "table" and not section["picture"]:
         unstored = part.form.endswith("spectrograms") and any("note" not in row for row in rows)
         section["notes"].append(
@@ -105,18 +110,20 @@ def evidence(claim: Mapping[str, Any]) -> list[dict[str, Any]]:
         details = [item["sample"]] if item["sample"] else []
         if interval and interval["low"] < interval["high"]:
             details.insert(0, f"95% interval {_text(interval['low'])} to {_text(interval['high'])}")
-        text += f" ({', '.join(details)})" * bool(details)
+        if details:
+            text += f" ({', '.join(details)})"
         found.append(item | {"interval": interval, "text": f"{text}; needed: {item['needed']}"})
     return found
 
 
 def _by_case(claim: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
     items = evidence(claim)
-    return [[item for item in items if item["case"] == case] for case in sorted({item["case"] for item in items})]
+    cases = sorted({item["case"] for item in items})
+    return [[item for item in items if item["case"] == case] for case in cases]
 
 
 def table(part: Part, rows: list[Row]) -> list[list[str]]:
-    """As text, with the paper's value beside ours wherever it gives one."""
+    """The lines of a part's table as text, with the paper's value beside ours wherever it gives one."""
     columns: list[tuple[str, list[Any]]] = [("", [row["name"] for row in rows])]
     if part.form == "curves":
         columns.append((part.x_label, [row.get("x") for row in rows]))
@@ -125,7 +132,8 @@ def table(part: Part, rows: list[Row]) -> list[list[str]]:
         if any(metric in row["paper"] for row in rows):
             columns.append(("paper", [row["paper"].get(metric) for row in rows]))
     columns.append(("epochs", [row.get("epochs") and round(row["epochs"]) for row in rows]))
-    return [list(line) for line in zip(*([title, *map(_text, cells)] for title, cells in columns), strict=True)]
+    texts = [[title, *map(_text, cells)] for title, cells in columns]
+    return [list(line) for line in zip(*texts, strict=True)]
 
 
 def _text(cell: Any) -> str:
@@ -134,4 +142,6 @@ def _text(cell: Any) -> str:
         if 1000 <= size < 1e9:
             return f"{cell:,.0f}"
         return f"{cell:.3g}" if 0 < size < 0.01 else f"{round(cell, 3):.4g}"
-    return "–" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell
+    if isinstance(cell, int):
+        return f"{cell:,}"
+    return "–" if cell is None else cell

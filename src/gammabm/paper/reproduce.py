@@ -26,7 +26,10 @@ UNCHECKED = (
 
 
 def select(design: Design, labels: Sequence[str], ratings: Ratings | None = None) -> list[Part]:
-    """The parts with these labels, however spaced or capitalised; all if there are none. Ratings add Table V."""
+    """The parts with these labels, however they are spaced or capitalised.
+
+    Without labels, all parts are chosen. With `ratings`, Table V is always among them.
+    """
     known = {_plain(part.label): part for part in experiments.parts(design)}
     for label in labels:
         if _plain(label) not in known:
@@ -63,19 +66,22 @@ def reproduce(
         rated = [part for part in parts if part.is_rated]
         if ratings:  # before the other runs, which may take hours
             ratings.check_systems([entry.name for part in rated for entry in part.entries])
-            ratings.check_audio(_sounds(rated, lab, _run_all(lab, specs(lab, rated), on_progress)))
+            rated_results = _run_all(lab, specs(lab, rated), on_progress)
+            ratings.check_audio(_sounds(rated, lab, rated_results))
         results = _run_all(lab, specs(lab, parts), on_progress)
         updated = {}
         for part in parts:
             _add_measurements(part, lab, results, ratings)
-            updated[part.label] = record = records.gather(part, lab, design, results)
+            record = records.gather(part, lab, design, results)
+            updated[part.label] = record
             if part.is_rated and ratings and not ratings.key.fingerprints:
                 logging.getLogger("gammabm").warning(UNCHECKED)
                 record["remarks"].append(UNCHECKED)
             report.keep_media(lab, part, record)
         for part in rated:
-            unlisted = part.label in earlier and "runs" not in earlier[part.label]
-            clips.write(folder, _sounds(rated, lab, results), [entry.name for entry in part.entries] * unlisted)
+            has_no_list = part.label in earlier and "runs" not in earlier[part.label]
+            unlisted = [entry.name for entry in part.entries] if has_no_list else []
+            clips.write(folder, _sounds(rated, lab, results), unlisted)
     merged = earlier | updated
     shown = [part for part in experiments.parts(design) if part.label in merged]
     page = report.render(lab.folder, shown, merged)
@@ -94,7 +100,10 @@ def _earlier(path: Path, force: bool) -> dict[str, Record]:
 
 def _check_nothing_is_lost(parts: list[Part], lab: Lab, earlier: dict[str, Record], folder: Path) -> None:
     for part in parts:
-        if part.label in earlier and not set(earlier[part.label].get("runs", [""])) <= {*records.run_names(part, lab)}:
+        if part.label not in earlier:
+            continue
+        earlier_runs = earlier[part.label].get("runs", [""])  # a record that lists no runs matches none
+        if not set(earlier_runs) <= set(records.run_names(part, lab)):
             raise InputError(
                 f"{folder / 'results.json'}: {part.label} came from other data, options or another version; give the "
                 "same ones, choose other parts with --only, or use --force to replace it"
@@ -113,10 +122,12 @@ def _sounds(parts: list[Part], lab: Lab, results: dict[Spec, Result]) -> dict[st
 
 def _run_all(lab: Lab, specs: list[Spec], on_progress: OnProgress) -> dict[Spec, Result]:
     costs = {lab.result_path(spec): lab.cost(spec) for spec in specs}
-    total, done = round(sum(costs.values())) + 1, 0.0
+    total = round(sum(costs.values())) + 1
+    done = 0.0
     shared: dict[Path, Result] = {}
     for spec in specs:
-        if (path := lab.result_path(spec)) not in shared:
+        path = lab.result_path(spec)
+        if path not in shared:
 
             def show(share: float, before: float = done, cost: float = costs[path]) -> None:
                 on_progress("Reproducing", int(before + share * cost), total)
@@ -128,7 +139,7 @@ def _run_all(lab: Lab, specs: list[Spec], on_progress: OnProgress) -> dict[Spec,
 
 
 def _add_measurements(part: Part, lab: Lab, results: dict[Spec, Result], ratings: Ratings | None) -> None:
-    """What only one part needs, added to the results of its runs."""
+    """Add the measurements that only this part needs to the results of its runs."""
     for entry in part.entries:
         result = results.get(entry.spec)
         if result is None or "error" in result:
@@ -136,16 +147,23 @@ def _add_measurements(part: Part, lab: Lab, results: dict[Spec, Result], ratings
         if part.form == "history":
             result |= {f"early_{metric}": early(result["history"], metric) for metric in part.metrics}
         elif part.form == "histogram":
-            model = lab.model(entry.spec)
-            rows = (
-                model.front_end.rows(m)[0].reshape(-1, model.model.n_columns) for m in lab.test_magnitudes(entry.spec)
-            )
-            counts = np.array([np.histogram(model.model.encode(r), 100, (0, 1))[0] for r in rows])
+            counts = _code_histograms(lab, entry.spec)
             result["histogram"] = counts.sum(0).tolist()
             result["files"]["near_binary"] = (1 - counts[:, 10:90].sum(1) / counts.sum(1)).tolist()
         elif part.is_rated and ratings and entry.name in ratings.systems:
             result |= {"ratings": ratings.by_listener(entry.name).tolist(), "listeners": len(ratings.sheets)}
             result["mos"], result["mos_interval"] = ratings.mos(entry.name)
+
+
+def _code_histograms(lab: Lab, spec: Spec) -> np.ndarray:
+    """For each test recording, the counts of its codes in 100 equal bins from 0 to 1."""
+    model = lab.model(spec)
+    histograms = []
+    for magnitudes in lab.test_magnitudes(spec):
+        rows = model.front_end.rows(magnitudes)[0].reshape(-1, model.model.n_columns)
+        counts, _ = np.histogram(model.model.encode(rows), 100, (0, 1))
+        histograms.append(counts)
+    return np.array(histograms)
 
 
 def early(history: dict[str, list[float]], metric: str) -> float:
@@ -159,9 +177,12 @@ def early(history: dict[str, list[float]], metric: str) -> float:
 
 def _thinned(split: Split, n_train: int, n_test: int) -> Split:
     """Evenly spaced files, so that every part of a corpus is represented."""
-    return Split(
-        *(paths[:: max(1, len(paths) // n)][:n] for paths, n in [(split.train, n_train), (split.test, n_test)])
-    )
+
+    def thin(paths: list[Path], count: int) -> list[Path]:
+        stride = max(1, len(paths) // count)
+        return paths[::stride][:count]
+
+    return Split(thin(split.train, n_train), thin(split.test, n_test))
 
 
 def _plain(label: str) -> str:

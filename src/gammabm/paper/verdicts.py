@@ -19,6 +19,7 @@ PESQ_FLOOR = 1.5
 MIN_UNANIMOUS = 6
 """Identical differences give an interval of no width. A sign test needs this many of them to reach 95%."""
 EARLY_EPOCH = 10
+"""The claims about early training (Figs. 8 and 9) are judged at this epoch."""
 
 _LABELS = LABELS | {
     "ratings": "MOS",
@@ -89,6 +90,7 @@ def judge(claim: Claim, results: Results, design: Design) -> dict[str, Any]:
 
 
 def _first(order: Iterable[str], found: Iterable[str]) -> str:
+    """The first verdict in `order` that is among those `found`."""
     present = set(found)
     return next((verdict for verdict in order if verdict in present), NOT_MEASURED)
 
@@ -111,9 +113,13 @@ def _evidence(comparison: Comparison, results: Results, design: Design) -> dict[
         return record | {"interval": None, "verdict": NOT_MEASURED, "reason": reason}
     values = [float(column.mean()) for column in columns]
     differences = columns[0] - columns[1] if len(columns) > 1 else columns[0]
-    n, unit = differences.size, "listener" if comparison.metric == "ratings" else "file"
+    n = differences.size
+    unit = "listener" if comparison.metric == "ratings" else "file"
     exact = comparison.exact or not differences.ndim  # a fact about a model, such as a norm, is a single number
-    mean, margin = (float(differences.mean()), 0.0) if exact else mean_and_margin(differences)
+    if exact:
+        mean, margin = float(differences.mean()), 0.0
+    else:
+        mean, margin = mean_and_margin(differences)
     interval = None if np.isnan(margin) else {"mean": mean, "low": mean - margin, "high": mean + margin}
     if shortfall:
         verdict, reason = NOT_MEASURED, shortfall
@@ -127,15 +133,19 @@ def _evidence(comparison: Comparison, results: Results, design: Design) -> dict[
         verdict, reason = FAILS, ""
     else:
         verdict, reason = INCONCLUSIVE, "the 95% interval allows either answer"
-    sample = f"{n} {unit}{'s' * (n != 1)}" if differences.ndim else ""
-    record |= {"values": values, "sample": sample, "slack": min(mean - comparison.low, comparison.high - mean)}
+    record["values"] = values
+    record["slack"] = min(mean - comparison.low, comparison.high - mean)
+    if differences.ndim:
+        record["sample"] = f"1 {unit}" if n == 1 else f"{n} {unit}s"
     return record | {"interval": interval, "verdict": verdict, "reason": reason}
 
 
 def _needed(comparison: Comparison) -> str:
     if comparison.high == np.inf:
         return f"above {comparison.low:g}"
-    return f"at most {comparison.high:g}" if comparison.low == -np.inf else f"{comparison.low:g} to {comparison.high:g}"
+    if comparison.low == -np.inf:
+        return f"at most {comparison.high:g}"
+    return f"{comparison.low:g} to {comparison.high:g}"
 
 
 def _paired(comparison: Comparison, results: Results) -> list[np.ndarray]:
