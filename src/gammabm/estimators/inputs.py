@@ -31,7 +31,8 @@ def all_or_nothing(estimator: BaseEstimator) -> Iterator[None]:
 
 def checked(estimator: BaseEstimator, table: Any, *, reset: bool, allow_nan: bool = False) -> np.ndarray:
     """`table` as a float array, with NaN in its gaps; with `reset`, its columns become the estimator's."""
-    table, allow_nan = _numeric(table), allow_nan or estimator.__sklearn_tags__().input_tags.allow_nan
+    table = _numeric(table)
+    allow_nan = allow_nan or estimator.__sklearn_tags__().input_tags.allow_nan
     shape: Any = getattr(table, "shape", ())
     if len(shape) == 2 and not reset and shape[0] == estimator.n_features_in_ != shape[1]:
         raise InputError(
@@ -39,7 +40,8 @@ def checked(estimator: BaseEstimator, table: Any, *, reset: bool, allow_nan: boo
             "X is (samples, features), so it may be transposed"
         )
     x = validate_data(estimator, table, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
-    low, high = (reduce_columns(f, x) for f in ((np.fmin, np.fmax) if allow_nan else (np.minimum, np.maximum)))
+    low = reduce_columns(np.fmin if allow_nan else np.minimum, x)
+    high = reduce_columns(np.fmax if allow_nan else np.maximum, x)
     peak = np.maximum(high, -low)
     if not allow_nan:
         refuse(estimator, np.isnan(peak), "holds NaN; fill the gaps first, for example with RBMImputer")
@@ -56,16 +58,18 @@ def _numeric(table: Any) -> Any:
     if hasattr(table, "detach"):
         return table.detach().cpu().numpy()
     if isinstance(table, np.ma.MaskedArray):
-        table = (
-            np.where(np.ma.getmaskarray(table), np.nan, table.data) if table.dtype.kind in "fiub" else table.tolist()
-        )
+        if table.dtype.kind in "fiub":
+            table = np.where(np.ma.getmaskarray(table), np.nan, table.data)
+        else:
+            table = table.tolist()
     is_frame = hasattr(table, "columns") and hasattr(table, "iloc")
     if is_frame and all(dtype.kind in "fiub" for dtype in table.dtypes):
         return table
     cells = np.asarray(table) if is_frame or isinstance(table, np.ndarray | list | tuple) else None
     if cells is None or cells.ndim != 2 or cells.dtype.kind not in "OUS":
         return table
-    cells, missing = cells.astype(object), getattr(sys.modules.get("pandas"), "NA", None)
+    cells = cells.astype(object)
+    missing = getattr(sys.modules.get("pandas"), "NA", None)
     for (row, column), cell in np.ndenumerate(cells):
         if cell is missing:
             cells[row, column] = np.nan
@@ -73,9 +77,10 @@ def _numeric(table: Any) -> Any:
             try:
                 cells[row, column] = float(cell)
             except ValueError:
+                name = list(table.columns)[column] if is_frame else column
                 raise InputError(
-                    f"column {list(table.columns)[column] if is_frame else column!r} holds the text {cell!r}; write a "
-                    "gap as NaN, and write a value below a detection limit as 0 and give the limit in detection_limits"
+                    f"column {name!r} holds the text {cell!r}; write a gap as NaN, and write a value below a "
+                    "detection limit as 0 and give the limit in detection_limits"
                 ) from None
     return like(table, cells)
 
@@ -84,10 +89,11 @@ def limits(estimator: BaseEstimator, given: Any) -> np.ndarray | None:
     """`detection_limits` as one number for each column, or None if no column has one."""
     if given is None:
         return None
-    columns: list[Any] = [*(column_names(estimator) or range(estimator.n_features_in_))]
+    columns: list[Any] = list(column_names(estimator) or range(estimator.n_features_in_))
     by_name = hasattr(given, "keys") and (isinstance(given, Mapping) or any(k in columns for k in list(given.keys())))
     if by_name:
-        if unknown := [name for name in list(given.keys()) if name not in columns]:
+        unknown = [name for name in list(given.keys()) if name not in columns]
+        if unknown:
             raise InputError(f"detection_limits names the column {unknown[0]!r}, which the table does not have")
         given = [given.get(name, 0) for name in columns]
     try:
@@ -96,16 +102,18 @@ def limits(estimator: BaseEstimator, given: Any) -> np.ndarray | None:
         raise InputError("detection_limits must hold numbers: one for each column, with 0 for none") from None
     if found.shape != (len(columns),):
         raise InputError(f"detection_limits must have one number for each of the {len(columns)} columns, 0 for none")
-    allowed = (found == 0) | (found >= SMALLEST) & (found <= LARGEST)
+    allowed = (found == 0) | ((found >= SMALLEST) & (found <= LARGEST))
     refuse(estimator, ~allowed, f"needs a value in detection_limits from {SMALLEST:g} to {LARGEST:g}, or 0 for none")
     return found.astype(np.float32) if found.any() else None
 
 
 def refuse(estimator: BaseEstimator, bad: np.ndarray, fault: str, lead: str = "") -> None:
+    """Raise `InputError` for the first column that is marked in `bad`, if there is one."""
     if bad.any():
         index = int(bad.argmax())
         names = column_names(estimator)
-        raise InputError(f"{lead}column {names[index] if names else index!r} {fault}")
+        column = names[index] if names else index
+        raise InputError(f"{lead}column {column!r} {fault}")
 
 
 def column_names(estimator: BaseEstimator) -> list[str] | None:
@@ -148,4 +156,5 @@ def draw_seed(estimator: BaseEstimator, random_state: Any) -> int:
     if random_state is not None:
         return seed(random_state)
     estimator._n_draws = getattr(estimator, "_n_draws", 0) + 1
-    return int(np.random.SeedSequence([seed(estimator.random_state), estimator._n_draws]).generate_state(1)[0])
+    sequence = np.random.SeedSequence([seed(estimator.random_state), estimator._n_draws])
+    return int(sequence.generate_state(1)[0])

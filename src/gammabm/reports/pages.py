@@ -23,14 +23,17 @@ def data_uri(content: bytes, media_type: str) -> str:
 
 def playable(samples: np.ndarray, rate: int, peak: float = 1.0) -> bytes:
     """Mono 16-bit WAV, which every browser plays, with `peak` at full scale."""
+    scaled = np.nan_to_num(samples / peak).clip(-1, 1)
+    integers = np.round(scaled * 32767).astype("<i2")
     buffer = BytesIO()
     with wave.open(buffer, "wb") as file:
         file.setparams((1, 2, rate, 0, "NONE", ""))
-        file.writeframes(np.round(np.nan_to_num(samples / peak).clip(-1, 1) * 32767).astype("<i2").tobytes())
+        file.writeframes(integers.tobytes())
     return buffer.getvalue()
 
 
 def players(sounds: dict[str, np.ndarray], rate: int) -> dict[str, str]:
     """Sources for audio elements, turned down together if any would clip."""
-    peak = max(1.0, *(float(np.abs(np.nan_to_num(samples)).max()) for samples in sounds.values()))
+    peaks = [float(np.abs(np.nan_to_num(samples)).max()) for samples in sounds.values()]
+    peak = max(1.0, *peaks)
     return {name: data_uri(playable(samples, rate, peak), "audio/wav") for name, samples in sounds.items()}

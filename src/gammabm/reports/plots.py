@@ -12,6 +12,7 @@ from gammabm.reports.pages import data_uri
 from gammabm.storage.atomic import PathLike, write_bytes
 
 RANGE_DB = 84
+"""A logarithmic spectrogram shows this many decibels below the peak."""
 
 
 class Grid(NamedTuple):
@@ -34,7 +35,12 @@ def spectrograms(panels: Mapping[str, np.ndarray], grid: Grid, *, log: bool = Tr
     extent = (0, len(first) / grid.frame_rate, 0, grid.top_hertz / 1000)
     for axis, (title, magnitudes) in zip(axes, panels.items(), strict=True):
         relative = np.abs(magnitudes.T) / peak
-        shown, limits = (20 * np.log10(relative + 1e-12), (-RANGE_DB, 0)) if log else (relative, (0, 0.5))
+        if log:
+            shown = 20 * np.log10(relative + 1e-12)
+            limits: tuple[float, float] = (-RANGE_DB, 0)
+        else:
+            shown = relative
+            limits = (0, 0.5)
         image = axis.imshow(shown, origin="lower", aspect="auto", extent=extent, clim=limits)
         frames, bins = np.nonzero(magnitudes < 0)
         axis.plot(frames / grid.frame_rate, bins / (first.shape[1] - 1) * extent[3], ",", color="red")
@@ -65,7 +71,7 @@ def encoded(figure: Figure, form: str = "png", dpi: int = 100) -> bytes:
 
 
 def timeline(deviations: np.ndarray, frame_rate: float, title: str) -> Figure:
-    """How unusual each of (channels, frames) is."""
+    """A plot of how unusual each frame is. `deviations` has shape (channels, frames)."""
     figure = Figure((9, 2.6), layout="constrained")
     axis = figure.subplots()
     seconds = np.arange(deviations.shape[1]) / frame_rate

@@ -14,6 +14,7 @@ from gammabm.reports.plots import panel
 
 N_DETAILED = 6
 _MOST_NAMES, _LONGEST_NAME = 32, 18
+"""An axis names its columns only if there are at most this many, and cuts each name to this length."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,13 @@ class Columns:
     kilohertz: np.ndarray | None = None
     names: list[str] | None = None
     part: slice = field(default_factory=lambda: slice(None))
-    """The columns that are shown. Of stacked frames, those of the middle one."""
+    """The columns that are shown. If a row stacks several frames, they are the columns of the middle frame."""
 
     @classmethod
     def of_table(cls, names: list[str] | None) -> Self:
-        return cls("column", names=[n[:_LONGEST_NAME] for n in names] if names and len(names) <= _MOST_NAMES else None)
+        if not names or len(names) > _MOST_NAMES:
+            return cls("column")
+        return cls("column", names=[name[:_LONGEST_NAME] for name in names])
 
     def shown(self, values: np.ndarray) -> np.ndarray:
         return values[..., self.part]
@@ -45,8 +48,9 @@ class Columns:
 
 
 def weights(title: str, matrix: np.ndarray, columns: Columns) -> Figure:
-    """One row for each unit, and up to 2,000 units at least one pixel for each."""
-    figure, axis = _heat_map(title, columns.shown(matrix), columns, float(np.clip(1 + len(matrix) / 125, 3.2, 17)))
+    """A heat map with one row for each unit. With up to 2,000 units, each row is at least one pixel high."""
+    height = float(np.clip(1 + len(matrix) / 125, 3.2, 17))
+    figure, axis = _heat_map(title, columns.shown(matrix), columns, height)
     axis.set_ylabel("hidden units, by peak")
     return figure
 
@@ -62,7 +66,8 @@ def detail(title: str, lines: Mapping[str, np.ndarray], columns: Columns) -> Fig
     figure, axis = panel(title, 3.2 if columns.names else 2.4)
     for label, values in lines.items():
         shown = columns.shown(values)
-        axis.plot(columns.positions(len(shown)), shown, ".-" if len(shown) < 40 else "-", linewidth=1, label=label)
+        style = ".-" if len(shown) < 40 else "-"
+        axis.plot(columns.positions(len(shown)), shown, style, linewidth=1, label=label)
     if all((values > 0).all() for values in lines.values()):
         axis.set_yscale("log")
     axis.legend(fontsize=8)

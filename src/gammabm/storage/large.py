@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ class Spool:
     """An array of shape (channels, time, ...) that grows along time in temporary files, and can then be read once."""
 
     def __init__(self, first: np.ndarray) -> None:
-        self.dtype, self.shape, self.ndim = first.dtype, (len(first), 0, *first.shape[2:]), first.ndim
+        self.dtype = first.dtype
+        self.shape = (len(first), 0, *first.shape[2:])
+        self.ndim = first.ndim
         self._files = [tempfile.SpooledTemporaryFile(_BLOCK_BYTES) for _ in first]  # noqa: SIM115 (closed by `pieces`)
 
     def append(self, block: np.ndarray) -> None:
@@ -30,8 +33,7 @@ class Spool:
         for file in self._files:
             with file:
                 file.seek(0)
-                while piece := file.read(_BLOCK_BYTES):
-                    yield piece
+                yield from iter(partial(file.read, _BLOCK_BYTES), b"")
 
 
 @dataclass(frozen=True)
@@ -65,4 +67,6 @@ def n_bytes(array: Any) -> int:
 
 def pieces(array: Any) -> Iterator[Any]:
     """The bytes of an array of any of these kinds, or of NumPy's, in order and a few megabytes at a time."""
-    return array.pieces() if isinstance(array, Spool | StoredArray) else iter([np.ascontiguousarray(array).data])
+    if isinstance(array, Spool | StoredArray):
+        return array.pieces()
+    return iter([np.ascontiguousarray(array).data])

@@ -31,7 +31,10 @@ FILE_TYPES: dict[str, type[Stored]] = {
 
 def read(path: PathLike, lazily: bool = False) -> Stored:
     """With `lazily`, a type whose files can be large is opened by its `open`, which leaves the arrays on disk."""
-    if (file_type := container.type_of(path)) not in FILE_TYPES:
+    file_type = container.type_of(path)
+    if file_type not in FILE_TYPES:
         raise InputError(f"{path}: unknown type of file {file_type!r}")
     found = FILE_TYPES[file_type]
-    return getattr(found, "open", found.load)(path) if lazily else found.load(path)
+    if lazily and hasattr(found, "open"):
+        return found.open(path)
+    return found.load(path)
