@@ -1,4 +1,4 @@
-"""Between samples and the rows that a model sees."""
+"""The front end, which turns samples into the rows that a model sees, and rows back into magnitudes."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -17,6 +17,13 @@ from gammabm.runtime.blocks import BLOCK_ROWS
 
 FLOOR = 1e-6
 """The least value of a row, and the least magnitude whose logarithm a metric takes."""
+_SEGMENT_VALUES = 2**12 * 129
+"""The number of values in the rows of one segment: as many as 4,096 frames of 129 bins have."""
+_ERB_CORNER_HZ = 229
+"""The equivalent rectangular bandwidth (ERB) of hearing is proportional to the frequency plus this."""
+_MEL_CORNER_HZ = 700
+"""The mel scale is the logarithm of the frequency plus this."""
+_LOWEST_MEL_HZ = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,10 +85,12 @@ class FrontEnd(options.Options):
         return np.fft.rfftfreq(self.n_fft, 1 / self.sample_rate)
 
     def segments(self, sound: Sound, reach: int = 0) -> Iterator[Segment]:
-        """`reach` is how many samples a task looks to each side, beyond what one row covers."""
+        """Cut `sound` into segments. `reach` is how many samples a task looks to each side, beyond one row's span."""
         reach += self.n_fft + self.context * self.context_step * self.hop_length
-        n_rows = 2**12 * 129 // max(self.n_columns, self.n_bins)
-        n_frames = (n_rows // BLOCK_ROWS * BLOCK_ROWS or n_rows) // sound.channels  # a part of a block costs a whole
+        n_rows = _SEGMENT_VALUES // max(self.n_columns, self.n_bins)
+        if n_rows >= BLOCK_ROWS:  # a partial block of rows takes as long as a full one
+            n_rows -= n_rows % BLOCK_ROWS
+        n_frames = n_rows // sound.channels
         size = n_frames * self.hop_length - self.stft.lead
         return sounds.segments(sound, self.sample_rate, self.hop_length, reach, size)
 
@@ -94,7 +103,10 @@ class FrontEnd(options.Options):
         return slice(start, stop)
 
     def stack(self, magnitudes: np.ndarray) -> np.ndarray:
-        """(channels, frames, bins) -> (channels, frames, columns): bands, beside those of neighbouring frames."""
+        """Put the bands of each frame beside those of its neighbouring frames.
+
+        The input has shape (channels, frames, bins), and the result (channels, frames, columns).
+        """
         bands = magnitudes @ self.filters() if self.n_mels else magnitudes
         if not self.context:
             return bands
@@ -116,11 +128,14 @@ class FrontEnd(options.Options):
     def magnitudes(self, rows: np.ndarray, gains: np.ndarray) -> np.ndarray:
         """The inverse of `rows`, from the middle frame of each; mel bands are interpolated."""
         bands = rows[..., self.context * self.n_bands :][..., : self.n_bands] * gains[..., None]
-        return bands @ _mel_matrices(self.sample_rate, self.n_fft, self.n_mels)[1] if self.n_mels else bands
+        if not self.n_mels:
+            return bands
+        _, to_bins = _mel_matrices(self.sample_rate, self.n_fft, self.n_mels)
+        return bands @ to_bins
 
     def importance(self) -> np.ndarray:
-        """Of each column to a listener: how much of the ERB scale it covers. Mel bands all cover as much."""
-        bands = np.ones(self.n_mels) if self.n_mels else 229 / (229 + self.frequencies)
+        """The perceptual weight of each column, which is how much of the ERB scale it covers. Mel bands are equal."""
+        bands = np.ones(self.n_mels) if self.n_mels else _ERB_CORNER_HZ / (_ERB_CORNER_HZ + self.frequencies)
         return np.tile(bands, self.n_stacked).astype(np.float32)
 
     def filters(self) -> np.ndarray:
@@ -128,7 +143,7 @@ class FrontEnd(options.Options):
 
 
 def choose(recipe: str, chosen: Mapping[str, Any], rates: Mapping[int, int]) -> FrontEnd:
-    """The front end of `recipe` with a user's options, for a corpus with so many files at each rate."""
+    """The front end of `recipe` with a user's options. `rates` counts the corpus's files at each sample rate."""
     defaults = recipes.defaults({"recipe": recipe})
     values = FrontEnd.among(defaults) | dict(chosen)
     if values["sample_rate"] is None:
@@ -169,15 +184,16 @@ def fast_size(target: float) -> int:
 
 @cache
 def _mel_matrices(sample_rate: int, n_fft: int, n_mels: int) -> tuple[np.ndarray, np.ndarray]:
-    """From bins to bands by triangles that each average their bins, and back by linear interpolation.
+    """The matrix from bins to mel bands, whose triangles each average their bins, and the one that interpolates back.
 
-    The triangles span from 100 Hz, which leaves out hum and any DC offset, to the last bin. They are even on
+    The triangles span from 100 Hz, which leaves out hum and any DC offset, to the last bin. They are evenly spaced on
     the mel scale, but at least one bin apart, so that no band is empty or repeated.
     """
-    bins, spacing = np.arange(n_fft // 2 + 1), sample_rate / n_fft
-    corners = (np.geomspace(700 + 100, 700 + bins[-1] * spacing, n_mels + 2) - 700) / spacing
+    bins = np.arange(n_fft // 2 + 1)
+    spacing = sample_rate / n_fft
+    shifted_hertz = np.geomspace(_MEL_CORNER_HZ + _LOWEST_MEL_HZ, _MEL_CORNER_HZ + bins[-1] * spacing, n_mels + 2)
+    corners = (shifted_hertz - _MEL_CORNER_HZ) / spacing
     corners = np.maximum(corners, corners[0] + np.arange(n_mels + 2))
     triangles = np.array([np.interp(bins, corners, peak) for peak in np.eye(n_mels + 2)[1:-1]], np.float32).T
-    return triangles / triangles.sum(0), np.array(
-        [np.interp(bins, corners[1:-1], p) for p in np.eye(n_mels)], np.float32
-    )
+    to_bins = np.array([np.interp(bins, corners[1:-1], peak) for peak in np.eye(n_mels)], np.float32)
+    return triangles / triangles.sum(0), to_bins

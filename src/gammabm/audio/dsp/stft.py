@@ -39,7 +39,7 @@ class Stft:
         return -(-(length + self.lead) // self.hop_length)
 
     def forward(self, samples: np.ndarray) -> np.ndarray:
-        """(channels, samples) -> complex (channels, frames, bins)."""
+        """The complex spectrum, of shape (channels, frames, bins), of a signal of shape (channels, samples)."""
         length = samples.shape[1]
         padded = np.pad(samples, [(0, 0), (self.lead, self.n_frames(length) * self.hop_length - length)])
         return self._analyse(padded)
@@ -49,7 +49,7 @@ class Stft:
         return self._overlap_add(spectrum)[:, self.lead : self.lead + length]
 
     def project(self, spectrum: np.ndarray) -> np.ndarray:
-        """The same frames of the transform of the inverse."""
+        """The nearest consistent spectrum: invert `spectrum`, transform the result, and keep the same frames."""
         return self._analyse(self._overlap_add(spectrum))[:, : spectrum.shape[1]]
 
     def _analyse(self, samples: np.ndarray) -> np.ndarray:
@@ -60,7 +60,8 @@ class Stft:
     def _overlap_add(self, spectrum: np.ndarray) -> np.ndarray:
         frames = np.fft.irfft(spectrum, self.n_fft)
         frames *= self.synthesis_window
-        channels, count, hop = *frames.shape[:2], self.hop_length
+        channels, count = frames.shape[:2]
+        hop = self.hop_length
         out = np.zeros((channels, count + self.n_fft // hop + 1, hop), frames.dtype)
         for shift, start in enumerate(range(0, self.n_fft, hop)):
             part = frames[..., start : start + hop]

@@ -44,7 +44,8 @@ def analyse(
 
     def process(segment: Segment) -> T:
         band = resample(segment.samples, segment.rate, front_end.sample_rate)
-        return function(Chunk(segment, band, front_end.stft.forward(band), front_end.kept_frames(segment), offsets))
+        spectrum = front_end.stft.forward(band)
+        return function(Chunk(segment, band, spectrum, front_end.kept_frames(segment), offsets))
 
     return in_threads(process, front_end.segments(sound, reach)), offsets
 
@@ -58,22 +59,25 @@ def map_spectra(
 ) -> Sound:
     """The sound with each chunk changed by `function`, at `rate` or by default at its own.
 
-    `function` gives the new spectrum, and the new upper band or None to let that pass. A DC offset passes too.
+    `function` returns the new spectrum, and the new upper band or None to keep the old one. A DC offset is kept too.
     """
     rate = rate or sound.rate
 
     def synthesise(chunk: Chunk) -> np.ndarray:
-        segment, (spectrum, upper) = chunk.segment, function(chunk)
+        segment = chunk.segment
+        spectrum, upper = function(chunk)
         out = front_end.stft.inverse(spectrum, chunk.band.shape[1])
         if upper is not None:
             out = upper + resample(out, front_end.sample_rate, rate, upper.shape[1])
         elif not rate == sound.rate == front_end.sample_rate:  # only the difference goes through the resampler
             base = resample(segment.samples, sound.rate, rate)
             out = base + resample(out - chunk.band, front_end.sample_rate, rate, base.shape[1])
-        start, stop = (edge and edge * rate // sound.rate for edge in (segment.keep.start, segment.keep.stop))
+        start = segment.keep.start * rate // sound.rate
+        stop = None if segment.keep.stop is None else segment.keep.stop * rate // sound.rate
         return finite(out[:, start:stop] + chunk.offsets)
 
-    return Sound(rate, sound.channels, analyse(sound, front_end, synthesise, reach)[0])
+    blocks, _ = analyse(sound, front_end, synthesise, reach)
+    return Sound(rate, sound.channels, blocks)
 
 
 def finite(samples: np.ndarray) -> np.ndarray:

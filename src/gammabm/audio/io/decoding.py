@@ -18,7 +18,7 @@ from gammabm.storage.atomic import PathLike, as_path
 _MOST_PADDING = 4096
 """Codecs pad their last packet. Anything longer past the declared end is audio that the header did not count."""
 _PACKET_BYTES = 2**17
-"""WAV is otherwise read in packets so small that Python's share of the work is most of it."""
+"""The size of a packet. By default WAV is read in packets so small that most of the time is spent in Python."""
 
 # FFmpeg is handed the open file and may open nothing itself, so a playlist cannot make it read other files.
 _READING = {"protocol_whitelist": "none", "max_size": str(_PACKET_BYTES)}
@@ -35,7 +35,7 @@ _MP3_TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICSBEGIN")
 
 @contextmanager
 def opened(path: PathLike) -> Iterator[Sound]:
-    """The first audio stream of a file. Faults found while its blocks are read name the file too."""
+    """Open the first audio stream of a file. Errors name the file, also those raised while its blocks are read."""
     file = as_path(path)
     with ExitStack() as stack:
         with _blaming(path):
@@ -50,18 +50,20 @@ def opened(path: PathLike) -> Iterator[Sound]:
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
                 raise InputError("the file holds no audio")
             codec = container.streams.audio[0].codec_context
-            sound = Sound(
-                codec.rate, codec.channels, _blocks(path, container, lengths.declared_length(file, container))
-            )
+            declared = lengths.declared_length(file, container)
+            sound = Sound(codec.rate, codec.channels, _blocks(path, container, declared))
         yield sound
 
 
 def _blocks(path: PathLike, container: InputContainer, declared: lengths.Declared | None) -> Iterator[np.ndarray]:
     codec = container.streams.audio[0].codec_context
-    rate, channels, count, skipped = codec.rate, codec.channels, 0, 0
-    to_float, held = av.AudioResampler("flt", frame_size=2**15), np.empty((0, channels), np.float32)
+    rate, channels = codec.rate, codec.channels
+    name = container.format.name.split(",")[0]
+    to_float = av.AudioResampler("flt", frame_size=2**15)
+    held = np.empty((0, channels), np.float32)  # the latest samples, which may turn out to be padding
+    decoded, count = 0, 0  # the numbers of samples that went into `to_float` and came out of it
     # A stream may start late, or in Matroska have gaps, and its declared length is then the time of its end.
-    name, decoded = container.format.name.split(",")[0], 0
+    skipped = 0
     with _blaming(path):
         for frame in chain(_frames(Path(path), container), [None]):
             if frame is not None:
@@ -79,20 +81,28 @@ def _blocks(path: PathLike, container: InputContainer, declared: lengths.Declare
                 ready, held = np.split(np.concatenate([held, block]), [-_MOST_PADDING])
                 if len(ready):
                     yield ready.T
-        if declared and count + skipped * (name != "flac") < declared.n_samples - declared.slack * rate:
-            cause = "cut short" + ", or a block fails its checksum" * (codec.name in _CHECKSUMMED)
+        end = count if name == "flac" else count + skipped
+        if declared and end < declared.n_samples - declared.slack * rate:
+            cause = "cut short"
+            if codec.name in _CHECKSUMMED:
+                cause += ", or a block fails its checksum"
             raise InputError(f"the file is {cause}: it declares {declared.n_samples:,} samples and holds {count:,}")
         if not count:
             raise InputError("the file holds no samples")
         excess = count - declared.n_samples if declared and declared.trims else 0
-        yield (held[:-excess] if 0 < excess < len(held) else held).T
+        if 0 < excess < len(held):
+            held = held[:-excess]
+        yield held.T
 
 
 def _frames(file: Path, container: InputContainer) -> Iterator[av.AudioFrame]:
     stream = container.streams.audio[0]
-    codec, junk, ended_early = stream.codec_context, None, False
-    if checksummed := codec.name in _CHECKSUMMED:
+    codec = stream.codec_context
+    checksummed = codec.name in _CHECKSUMMED
+    if checksummed:
         codec.options = {"err_detect": "crccheck+explode"}
+    junk = None
+    ended_early = False
     for packet in container.demux(stream):
         if packet.size:
             ended_early = packet.is_corrupt or packet.size > _PACKET_BYTES - 8 * codec.channels
@@ -104,7 +114,8 @@ def _frames(file: Path, container: InputContainer) -> Iterator[av.AudioFrame]:
             if container.format.name != "mp3":
                 raise
             # An MP3 may have tags between its frames, and anything at all after the last.
-            junk = junk if bytes(packet).lstrip(b"\0").startswith(_MP3_TAGS) else error
+            if not bytes(packet).lstrip(b"\0").startswith(_MP3_TAGS):
+                junk = error
             continue
         if junk and frames:
             raise junk

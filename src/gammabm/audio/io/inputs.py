@@ -13,7 +13,7 @@ _SUFFIXES = """
     ac3 mp4 m4v mov mkv webm avi wmv flv 3gp mpg mpeg mts m2ts mxf ogv
 """
 AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
-"""Of audio files, and of video files, whose sound is taken."""
+"""The suffixes of audio files, and those of video files, whose sound track is read."""
 
 Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -26,7 +26,7 @@ class Source:
 
 
 def find(inputs: Inputs, suffixes: frozenset[str] = AUDIO_SUFFIXES) -> list[Source]:
-    """Each file once, in a fixed order. Folders are searched for `suffixes`; named files are taken as given."""
+    """List each file once, in a fixed order. Folders are searched for `suffixes`; named files are taken as given."""
     names = list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
     if not names:
         raise InputError("no input was given")
@@ -44,7 +44,8 @@ def list_file(name: str) -> Path | None:
 
 
 def _expand(name: str, suffixes: frozenset[str]) -> list[Source]:
-    if (listing := list_file(name)) is None:
+    listing = list_file(name)
+    if listing is None:
         return _search(Path(name), suffixes)
     try:
         lines = [line.strip() for line in listing.read_text("utf-8-sig").splitlines() if line.strip()]
@@ -68,7 +69,7 @@ def _search(path: Path, suffixes: frozenset[str]) -> list[Source]:
 
 
 def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    """Follows links, but enters no folder twice. Real entries come first, so that they give the names."""
+    """Follow links, but enter no folder twice. Links come last, so that a folder is found under its real name."""
     visited.add(folder.resolve())
     for entry in sorted(folder.iterdir(), key=lambda entry: (entry.is_symlink(), entry.name)):
         if entry.name.startswith("."):

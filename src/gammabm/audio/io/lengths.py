@@ -22,22 +22,23 @@ _APPROXIMATE = ("mov", "ogg")
 class Declared:
     n_samples: int
     slack: float = 0
-    """In seconds."""
+    """The seconds by which a whole file may fall short of `n_samples`."""
     trims: bool = True
-    """Whether it is exact enough for a little audio beyond it to be the codec's padding."""
+    """Whether the length is exact enough for a little audio beyond it to be the codec's padding."""
 
 
 def declared_length(file: Path, container: InputContainer) -> Declared | None:
-    stream, name = container.streams.audio[0], container.format.name.split(",")[0]
+    stream = container.streams.audio[0]
+    name = container.format.name.split(",")[0]
     rate, codec = stream.codec_context.rate, stream.codec_context.name
     seconds = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
     if name == "nistsphere":  # FFmpeg ignores this field
         field = re.search(rb"sample_count -i (\d{1,18})", _head(file))
         found = Declared(int(field[1])) if field else None
     elif name in ("caf", "avi") and codec.startswith("pcm"):  # the duration is that of the bytes that are there
-        found = Declared(stream.frames, _CODEC_DELAY * (name == "avi"), trims=False)
+        found = Declared(stream.frames, _CODEC_DELAY if name == "avi" else 0, trims=False)
     elif name == "caf":
-        found = Declared(round(seconds * rate), _CODEC_DELAY * (codec != "alac"), trims=False)
+        found = Declared(round(seconds * rate), 0 if codec == "alac" else _CODEC_DELAY, trims=False)
     elif name == "matroska":
         found = Declared(round(_matroska_seconds(container) * rate), _CODEC_DELAY, trims=False)
     elif name == "mp3":
@@ -45,9 +46,12 @@ def declared_length(file: Path, container: InputContainer) -> Declared | None:
         # guesses a length from the size, and the file cannot have been cut.
         cut = stream.start_time and seconds * (stream.bit_rate or 0) / 8 > file.stat().st_size
         found = Declared(round(seconds * rate), _CODEC_DELAY) if cut else None
+    elif name in _EXACT:
+        found = Declared(round(seconds * rate))
+    elif name in _APPROXIMATE:
+        found = Declared(round(seconds * rate), _CODEC_DELAY)
     else:
-        known = name in _EXACT + _APPROXIMATE
-        found = Declared(round(seconds * rate), _CODEC_DELAY * (name in _APPROXIMATE)) if known else None
+        found = None
     if found and found.n_samples > 3600 * MAX_HOURS * rate:
         raise InputError(f"it declares {found.n_samples / rate / 3600:,.0f} hours, past the limit of {MAX_HOURS}")
     return found if found and found.n_samples else None

@@ -15,19 +15,23 @@ from gammabm.audio.io.sound import Sound, from_array
 from gammabm.errors import InputError
 
 Recording = Path | Sound
-"""A sound here has its blocks in a list, so it can be read many times."""
+"""A file, or a `Sound` whose blocks are in a list, so that it can be read many times."""
 Waveform = ArrayLike | tuple[ArrayLike, int]
 Recordings = inputs.Inputs | Waveform | Iterable[Waveform]
 
 
 def find(given: Any, sr: int | None = None) -> list[Recording]:
     """The files that `given` names, and then its waveforms. `sr` is the rate of those that come without one."""
-    items = [given] if _is_waveform(given) or _is_name(given) or not isinstance(given, Iterable) else list(given)
-    waveforms, names = [item for item in items if _is_waveform(item)], [i for i in items if not _is_waveform(i)]
+    is_single = _is_waveform(given) or _is_name(given) or not isinstance(given, Iterable)
+    items = [given] if is_single else list(given)
+    waveforms = [item for item in items if _is_waveform(item)]
+    names = [item for item in items if not _is_waveform(item)]
     if sr is None and not all(map(has_rate, waveforms)):
         raise InputError("a waveform needs its sample rate: pass sr=..., or a pair of the waveform and its rate")
-    sounds = [from_array(*(item if has_rate(item) else (item, sr))) for item in waveforms]
-    return [*(source.path for source in (inputs.find(names) if names or not sounds else [])), *sounds]
+    pairs = [item if has_rate(item) else (item, sr) for item in waveforms]
+    sounds = [from_array(*pair) for pair in pairs]
+    sources = inputs.find(names) if names or not sounds else []
+    return [*(source.path for source in sources), *sounds]
 
 
 def opened(recording: Recording) -> AbstractContextManager[Sound]:
@@ -40,7 +44,8 @@ def has_rate(item: Any) -> bool:
         isinstance(item, tuple)
         and len(item) == 2
         and not any(map(_is_compound, item))
-        and np.ndim(item[0]) > 0 == np.ndim(item[1])
+        and np.ndim(item[0]) > 0
+        and np.ndim(item[1]) == 0
     )
 
 

@@ -15,11 +15,15 @@ from gammabm.errors import InputError
 MIN_RATE, MAX_RATE = 1_000, 768_000
 MAX_CHANNELS = 64
 MAX_AMPLITUDE = 1e12
+_OFFSET_SECONDS = 5
+"""A DC offset is measured over this many seconds at the start of a recording."""
+_RESAMPLER_REACH = 512
+"""The samples, at the lower rate, that are allowed on each side for the filters of resampling there and back."""
 
 
 @dataclass(frozen=True)
 class Sound:
-    """`blocks` are float32, (channels, samples), and can be read once."""
+    """A stream of samples. `blocks` are float32 arrays of shape (channels, samples), and can be read only once."""
 
     rate: int
     channels: int
@@ -45,7 +49,7 @@ class Segment:
 
 
 def from_array(waveform: ArrayLike, rate: float) -> Sound:
-    """From (samples,) or (channels, samples). Integers are read as PCM and scaled to ±1."""
+    """Wrap an array of shape (samples,) or (channels, samples). Integers are read as PCM and scaled to ±1."""
     if not isinstance(rate, Real) or not float(rate).is_integer():
         raise InputError(f"the sample rate must be a whole number of hertz, not {rate!r}")
     array = np.asarray(waveform.detach().cpu() if hasattr(waveform, "detach") else waveform)
@@ -59,7 +63,10 @@ def from_array(waveform: ArrayLike, rate: float) -> Sound:
         if array.dtype.itemsize > 4:
             raise InputError(f"the full scale of {array.dtype} samples is unknown; pass floats, int16 or int32")
         half = 2.0 ** (8 * array.dtype.itemsize - 1)
-        array = array.astype(np.float32) / half - (array.dtype.kind == "u")
+        is_unsigned = array.dtype.kind == "u"
+        array = array.astype(np.float32) / half
+        if is_unsigned:
+            array -= 1
     samples = checked(np.atleast_2d(array)).astype(np.float32, copy=False)
     return Sound(int(rate), len(samples), [samples])
 
@@ -71,24 +78,32 @@ def checked(samples: np.ndarray) -> np.ndarray:
 
 
 def centred(sound: Sound) -> tuple[Sound, np.ndarray]:
-    """The sound without its DC offsets, and those, of shape (channels, 1).
+    """The sound without its DC offsets, and the offsets, which have shape (channels, 1).
 
-    An offset would take over the gain of every quiet frame, and leave the model a shape it has never seen.
-    It is measured on the first 5 s, and counts if it is over a tenth of their RMS.
+    An offset would dominate the gain of every quiet frame, and give the model a spectral shape that it has never seen.
+    It is measured on the first 5 s, and is removed if it is over a tenth of their RMS.
     """
-    blocks, first, count = iter(sound.blocks), [], 0
-    while count < 5 * sound.rate and (block := next(blocks, None)) is not None:
+    n_measured = _OFFSET_SECONDS * sound.rate
+    blocks = iter(sound.blocks)
+    first, count = [], 0
+    for block in blocks:
         first.append(block)
         count += block.shape[1]
-    start = np.concatenate([block[:, : 5 * sound.rate] for block in first], 1)[:, : 5 * sound.rate].astype(np.float64)
+        if count >= n_measured:
+            break
+    start = np.concatenate([block[:, :n_measured] for block in first], 1)[:, :n_measured].astype(np.float64)
     mean = start.mean(1, keepdims=True)
-    counts = (100 * mean**2 > (start**2).mean(1, keepdims=True)) & (count > sound.rate / 10)
-    offsets, blocks = np.where(counts, mean, 0).astype(np.float32), chain(first, blocks)
-    return Sound(sound.rate, sound.channels, (b - offsets for b in blocks) if counts.any() else blocks), offsets
+    mean_square = (start**2).mean(1, keepdims=True)
+    has_offset = (100 * mean**2 > mean_square) & (count > sound.rate / 10)
+    offsets = np.where(has_offset, mean, 0).astype(np.float32)
+    blocks = chain(first, blocks)
+    if has_offset.any():
+        blocks = (block - offsets for block in blocks)
+    return Sound(sound.rate, sound.channels, blocks), offsets
 
 
 def resample(samples: np.ndarray, rate: int, new_rate: int, length: int | None = None) -> np.ndarray:
-    """(channels, samples) at `new_rate`, cut or padded to `length`; by default, to cover the whole input."""
+    """Resample (channels, samples) to `new_rate`, and cut or pad to `length`, which by default covers the input."""
     if length is None:
         length = resampled_length(samples.shape[1], rate, new_rate)
     if rate != new_rate:
@@ -99,7 +114,7 @@ def resample(samples: np.ndarray, rate: int, new_rate: int, length: int | None =
 
 
 def resampled_blocks(sound: Sound, length: int, new_rate: int, new_length: int) -> Iterator[np.ndarray]:
-    """`resample` of the first `length` samples, to `new_length`, a block at a time."""
+    """Resample the first `length` samples to `new_length` samples, as `resample` does but a block at a time."""
     blocks = _cut(sound.blocks, length)
     if sound.rate != new_rate:
         stream = soxr.ResampleStream(sound.rate, new_rate, sound.channels)
@@ -112,9 +127,10 @@ def resampled_blocks(sound: Sound, length: int, new_rate: int, new_length: int) 
 
 def _cut(blocks: Iterable[np.ndarray], length: int) -> Iterator[np.ndarray]:
     for block in blocks:
-        if (block := block[:, :length]).size:
-            length -= block.shape[1]
-            yield block
+        kept = block[:, :length]
+        if kept.size:
+            length -= kept.shape[1]
+            yield kept
 
 
 def resampled_length(length: int, rate: int, new_rate: int) -> int:
@@ -129,19 +145,22 @@ def segments(sound: Sound, frame_rate: int, hop: int, reach: int, size: int) -> 
     margins, in samples at `frame_rate`.
     """
     period = math.lcm(hop, frame_rate // math.gcd(frame_rate, sound.rate))
-    if sound.rate != frame_rate:  # the filters of resampling there and back
-        reach += 512 * -(-frame_rate // min(frame_rate, sound.rate))
+    if sound.rate != frame_rate:
+        reach += _RESAMPLER_REACH * -(-frame_rate // min(frame_rate, sound.rate))
     n_periods = -(-reach // period)
-    margin, size = (
-        n * period * sound.rate // frame_rate for n in (n_periods, max(size // period - 2 * n_periods, 4 * n_periods))
-    )
-    waiting, count, lead = [], 0, 0
+    n_kept_periods = max(size // period - 2 * n_periods, 4 * n_periods)
+    # From here on, lengths are in samples at the sound's own rate.
+    margin = n_periods * period * sound.rate // frame_rate
+    size = n_kept_periods * period * sound.rate // frame_rate
+    waiting, count = [], 0
+    lead = 0
     for block in sound.blocks:
         waiting.append(block)
         count += block.shape[1]
         while count > lead + size + margin:
             samples = np.concatenate(waiting, 1) if len(waiting) > 1 else waiting[0]
             yield Segment(samples[:, : lead + size + margin], sound.rate, slice(lead, lead + size))
-            waiting, lead = [samples[:, lead + size - margin :]], margin
+            waiting = [samples[:, lead + size - margin :]]
+            lead = margin
             count = waiting[0].shape[1]
     yield Segment(np.concatenate(waiting, 1), sound.rate, slice(lead, None))

@@ -17,7 +17,7 @@ _FULL_SCALE = 2**23
 
 
 def write(path: PathLike, sound: Sound) -> None:
-    """As 24-bit FLAC if the name ends in .flac. Otherwise as float32 WAV, or as RF64 past 4 GB. Nothing clips."""
+    """Write 24-bit FLAC if the name ends in .flac, and otherwise float32 WAV, or RF64 past 4 GB. Nothing clips."""
     if as_path(path).suffix.lower() == ".flac":
         _write_flac(path, sound)
         return
@@ -27,7 +27,7 @@ def write(path: PathLike, sound: Sound) -> None:
 
 
 def other_than(source: PathLike, target: PathLike) -> PathLike:
-    """`target`, unless writing it would destroy `source`."""
+    """Return `target`. Raise `InputError` if writing it would destroy `source`."""
     if as_path(target).exists() and Path(target).samefile(source):
         raise InputError(f"{target}: this is an input, and inputs are never overwritten")
     return target
@@ -46,16 +46,24 @@ def _write_flac(path: PathLike, sound: Sound) -> None:
             message = f"{path}: turned down by {20 * np.log10(peak):.2g} dB, because FLAC cannot pass full scale"
             logging.getLogger("gammabm").warning(message)
         waiting.seek(0)
-        floats = (np.frombuffer(part, np.float32) for part in iter(lambda: waiting.read(sound.channels << 18), b""))
-        integers = (np.rint(x * (_FULL_SCALE / peak)).clip(max=_FULL_SCALE - 1).astype(np.int32) << 8 for x in floats)
+        parts = iter(lambda: waiting.read(sound.channels << 18), b"")
+        integers = (_quantised(np.frombuffer(part, np.float32), peak) for part in parts)
         _encode(path, "flac", "flac", "s32", _FLAC_LAYOUTS[sound.channels - 1], sound.rate, integers)
+
+
+def _quantised(samples: np.ndarray, peak: float) -> np.ndarray:
+    """The samples as 24-bit integers in the upper bits of an int32, with `peak` at full scale."""
+    rounded = np.rint(samples * (_FULL_SCALE / peak)).clip(max=_FULL_SCALE - 1)
+    return rounded.astype(np.int32) << 8
 
 
 def _encode(
     path: PathLike, form: str, codec: str, samples: str, layout: str, rate: int, blocks: Iterable[np.ndarray]
 ) -> None:
     """`blocks` have their channels interleaved."""
-    settings = {"fflags": "bitexact"} | ({"rf64": "auto"} if form == "wav" else {})
+    settings = {"fflags": "bitexact"}
+    if form == "wav":
+        settings["rf64"] = "auto"
     with replacing(path) as partial, av.open(str(partial), "w", form, container_options=settings) as container:
         stream = container.add_stream(codec, rate, layout=layout, format=samples)
         assert isinstance(stream, av.AudioStream)
