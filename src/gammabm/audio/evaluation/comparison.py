@@ -20,7 +20,7 @@ class Difference:
     n_files: int
     mean: float
     low: float
-    """With `high`, Student's paired 95% interval. It is NaN for one file, or if a score is infinite."""
+    """`low` and `high` bound Student's paired 95% interval. They are NaN for one file, or if a score is infinite."""
     high: float
     better: str | None
     """The model that the interval shows to be better, if it excludes 0."""
@@ -29,9 +29,9 @@ class Difference:
 @dataclass(frozen=True)
 class Comparison:
     models: dict[str, Evaluation]
-    """By name. The first is the baseline."""
+    """The evaluation of each model, by name. The first is the baseline."""
     same_spectrogram: bool = True
-    """Otherwise the mean squared errors have different scales, and their differences are left out."""
+    """If this is false, the mean squared errors have different scales, and their differences are left out."""
 
     @property
     def letters(self) -> dict[str, str]:
@@ -40,41 +40,58 @@ class Comparison:
 
     @property
     def scored_metrics(self) -> list[str]:
-        """Those that scored any file, but the share of negative magnitudes only if some model has any."""
-        means = [found.means for found in self.models.values()]
-        return [m for m in metrics.LABELS if any(own.get(m) if m == "negative" else m in own for own in means)]
+        """The metrics that scored any file. The share of negative magnitudes is left out if no model has any."""
+        all_means = [found.means for found in self.models.values()]
+
+        def is_scored(metric: str) -> bool:
+            if metric == "negative":
+                return any(means.get(metric) for means in all_means)
+            return any(metric in means for means in all_means)
+
+        return [metric for metric in metrics.LABELS if is_scored(metric)]
 
     def differences(self) -> list[Difference]:
         baseline, *others = self.models
+        comparable = [m for m in self.scored_metrics if self.same_spectrogram or not m.startswith("mse")]
         found = []
         for name in others:
-            for metric in (m for m in self.scored_metrics if self.same_spectrogram or not m.startswith("mse")):
+            for metric in comparable:
                 old, new = self.models[baseline].column(metric), self.models[name].column(metric)
                 changes = np.array([new[file] - old[file] for file in old if file in new])
-                if len(changes):
-                    mean, margin = mean_and_margin(changes)
-                    low, high = mean - margin, mean + margin
+                if not len(changes):
+                    continue
+                mean, margin = mean_and_margin(changes)
+                low, high = mean - margin, mean + margin
+                better = None
+                if low > 0 or high < 0:
                     gained = (mean > 0) == (metric in metrics.HIGHER_IS_BETTER)
-                    better = (name if gained else baseline) if low > 0 or high < 0 else None
-                    found.append(Difference(name, metric, len(changes), mean, low, high, better))
+                    better = name if gained else baseline
+                found.append(Difference(name, metric, len(changes), mean, low, high, better))
         return found
 
     def table(self) -> list[list[str]]:
-        """As text: a row for each file and one of means, with the models side by side under each metric."""
-        columns = [
-            [f"{metrics.SHORT_LABELS[metric]} {self.letters[name]}"]
-            + [cell(metric, value) for value in map(found.column(metric).get, self._files)]
-            + [cell(metric, found.means.get(metric))]
-            for metric in self.scored_metrics
-            for name, found in self.models.items()
-        ]
-        return [list(row) for row in zip(["file", *self._files, "mean"], *columns, strict=True)]
+        """The cells of a table with a row for each file and one of means. Each metric has a column for each model."""
+        files = self._files
+        columns = [["file", *files, "mean"]]
+        for metric in self.scored_metrics:
+            for name, found in self.models.items():
+                heading = f"{metrics.SHORT_LABELS[metric]} {self.letters[name]}"
+                scores = found.column(metric)
+                cells = [cell(metric, scores.get(file)) for file in files]
+                columns.append([heading, *cells, cell(metric, found.means.get(metric))])
+        return [list(row) for row in zip(*columns, strict=True)]
 
     def difference_table(self) -> list[list[str]]:
-        letters, rows = self.letters, [["difference", "mean", "95% interval", "files", "better"]]
+        letters = self.letters
+        rows = [["difference", "mean", "95% interval", "files", "better"]]
         for d in self.differences():
             interval = f"{d.low:+.3g} to {d.high:+.3g}" if np.isfinite(d.low) else "-"
-            verdict = letters[d.better] if d.better else "unclear" if d.mean else "equal"
+            if d.better:
+                verdict = letters[d.better]
+            elif d.mean:
+                verdict = "unclear"
+            else:
+                verdict = "equal"
             label = f"{metrics.LABELS[d.metric]}, {letters[d.model]} - A"
             rows.append([label, f"{d.mean:+.3g}", interval, str(d.n_files), verdict])
         return rows
@@ -83,7 +100,10 @@ class Comparison:
         """A remark that holds for every model is given once."""
         own = {name: found.remarks() for name, found in self.models.items()}
         common = set.intersection(*map(set, own.values()))
-        lines = (r if r in common else f"{self.letters[name]}: {r}" for name, remarks in own.items() for r in remarks)
+        lines = []
+        for name, remarks in own.items():
+            for remark in remarks:
+                lines.append(remark if remark in common else f"{self.letters[name]}: {remark}")
         return list(dict.fromkeys(lines))
 
     def as_dict(self) -> dict[str, Any]:
@@ -101,7 +121,10 @@ class Comparison:
         metric = next(name for name in (*metrics.HIGHER_IS_BETTER, "mse_log") if name in self.scored_metrics)
         sign = 1 if metric in metrics.HIGHER_IS_BETTER else -1
         columns = [found.column(metric) for found in self.models.values()]
-        lowest = {file: min((sign * c[file] for c in columns if file in c), default=np.inf) for file in self._files}
+        lowest = {}
+        for file in self._files:
+            scores = [sign * column[file] for column in columns if file in column]
+            lowest[file] = min(scores, default=np.inf)
         return metric, sorted(lowest, key=lowest.__getitem__)[:count]
 
     @property

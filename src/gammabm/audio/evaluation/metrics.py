@@ -25,7 +25,11 @@ PESQ_HINT = "PESQ is left out: to get it, install gammabm with its pesq extra (i
 
 @dataclass
 class Scores:
-    """`unscorable` metrics have no value, because of the reference; `failed` ones count at their worst."""
+    """The scores of one recording, by metric.
+
+    An `unscorable` metric has no value, because the reference cannot be scored. A `failed` one counts at its worst
+    value. Both dictionaries give the reason.
+    """
 
     values: dict[str, float] = field(default_factory=dict)
     unscorable: dict[str, str] = field(default_factory=dict)
@@ -57,9 +61,9 @@ def perceptual(reference: np.ndarray, output: np.ndarray, rate: int, names: tupl
     for name in names:
         metric = _METRICS[name]
         n_pieces = -(-reference.shape[1] // (metric.longest_seconds * rate))
-        pieces = [[p for channel in x for p in np.array_split(channel, n_pieces)] for x in (reference, output)]
-        values, reason = [], ""
-        for clean, degraded in zip(*pieces, strict=True):
+        values = []
+        reason = ""
+        for clean, degraded in zip(_pieces(reference, n_pieces), _pieces(output, n_pieces), strict=True):
             try:
                 values.append(_measure(metric, clean, degraded, rate))
             except _Unscorable as failure:
@@ -77,10 +81,17 @@ def perceptual(reference: np.ndarray, output: np.ndarray, rate: int, names: tupl
     return scores
 
 
+def _pieces(samples: np.ndarray, n_pieces: int) -> list[np.ndarray]:
+    return [piece for channel in samples for piece in np.array_split(channel, n_pieces)]
+
+
 def _measure(metric: _Metric, clean: np.ndarray, degraded: np.ndarray, rate: int) -> float:
     if not (clean.any() and degraded.any()):
         raise _Unscorable("digital silence")
-    if not np.isfinite(degraded).all() or not np.isfinite(value := metric.measure(clean, degraded, rate)):
+    if not np.isfinite(degraded).all():
+        raise _Unscorable("not finite")
+    value = metric.measure(clean, degraded, rate)
+    if not np.isfinite(value):
         raise _Unscorable("not finite")
     return value
 

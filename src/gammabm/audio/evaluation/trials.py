@@ -39,17 +39,20 @@ class Evaluation:
 
     @property
     def means(self) -> dict[str, float]:
-        """Over files, for each metric that scored any."""
+        """The mean over files of each metric that scored any file."""
         columns = {metric: list(self.column(metric).values()) for metric in metrics.LABELS}
         return {metric: float(np.mean(column)) for metric, column in columns.items() if column}
 
     def table(self) -> list[list[str]]:
-        """As text: a header, a row for each file, and the means."""
+        """The cells of a table: a header, a row for each file, and the means."""
         means = self.means
-        rows = [(name, scores.values) for name, scores in self.files.items()] + [("mean", means)]
-        return [["file", *(metrics.LABELS[metric] for metric in means)]] + [
-            [name, *(cell(metric, values.get(metric)) for metric in means)] for name, values in rows
-        ]
+        header = ["file", *(metrics.LABELS[metric] for metric in means)]
+
+        def row(name: str, values: dict[str, float]) -> list[str]:
+            return [name, *(cell(metric, values.get(metric)) for metric in means)]
+
+        rows = [row(name, scores.values) for name, scores in self.files.items()]
+        return [header, *rows, row("mean", means)]
 
     def remarks(self) -> list[str]:
         lines = []
@@ -86,8 +89,12 @@ def spectral_errors(original: np.ndarray, rebuilt: np.ndarray) -> dict[str, np.n
 def trial(name: str, reference: np.ndarray, rate: int, front_end: FrontEnd, transform: SpectralTransform) -> Trial:
     sound = Sound(rate, len(reference), [reference])
     errors = []
+
+    def record_errors(original: np.ndarray, rebuilt: np.ndarray) -> None:
+        errors.append(spectral_errors(original, rebuilt))
+
     try:
-        output = resynthesise(sound, front_end, transform, lambda *pair: errors.append(spectral_errors(*pair))).whole()
+        output = resynthesise(sound, front_end, transform, record_errors).whole()
     except InputError:  # the output is not finite, which is a result and no fault of the file
         worst = dict.fromkeys(("mse_amp", "mse_log"), np.inf)
         failed = dict.fromkeys(worst, "not finite")
@@ -107,7 +114,7 @@ def trials(
 
 
 def scored(trials: Iterable[Trial], names: Sequence[str] | None = None) -> Iterator[Trial]:
-    """Add PESQ and STOI to each trial's scores, on all cores. PESQ keeps global state, so in processes."""
+    """Add PESQ and STOI to each trial's scores, on all cores. It uses processes, because PESQ keeps global state."""
     names = metrics.perceptual_metrics() if names is None else tuple(names)
     pool, n_workers = _workers()
     running: deque[tuple[Trial, Future[Scores]]] = deque()

@@ -17,12 +17,15 @@ from gammabm.storage.entries import fingerprint
 from gammabm.storage.large import Spool
 
 _TURN = 2**16
+"""A phase is stored as a 16-bit integer, with this many steps to a full turn."""
 _BLOCK_VALUES = 2**20
+"""The number of spectrogram values that are decoded at a time."""
 _LEAST_WINDOW_MS = 24
 
 
 def check_phase_free(front_end: FrontEnd) -> None:
-    if (milliseconds := 1000 * front_end.n_fft / front_end.sample_rate) < _LEAST_WINDOW_MS:
+    milliseconds = 1000 * front_end.n_fft / front_end.sample_rate
+    if milliseconds < _LEAST_WINDOW_MS:
         raise InputError(
             f"codes without the phase need a window of at least {_LEAST_WINDOW_MS} ms, and this model's is "
             f"{milliseconds:.3g} ms; train one with `gammabm train --recipe phase-free`"
@@ -53,7 +56,8 @@ def encode(
         return samples[:, keep].shape[1], arrays
 
     chunks, offsets = analyse(sound, front_end, encode_chunk)
-    length, parts = 0, dict[str, Any]()
+    length = 0
+    parts: dict[str, Any] = {}
     for count, arrays in chunks:
         length += count
         for name, array in arrays.items():
@@ -62,8 +66,10 @@ def encode(
             parts[name].append(array)
     whole = parts if spooled else {name: np.concatenate(part, 1) for name, part in parts.items()}
     n_components = model.architecture.n_components
-    timing = front_end.frame_rate, front_end.n_fft / front_end.sample_rate
-    header = Header(fingerprint(model), length, sound.rate, sound.channels, n_components, *timing)
+    window_seconds = front_end.n_fft / front_end.sample_rate
+    header = Header(
+        fingerprint(model), length, sound.rate, sound.channels, n_components, front_end.frame_rate, window_seconds
+    )
     offset = offsets if offsets.any() else None
     return Codes(header, whole["codes"], whole["gain"], whole.get("phase"), whole.get("upper_band"), offset)
 
@@ -85,7 +91,8 @@ def decode(model: Model, front_end: FrontEnd, codes: Codes) -> Sound:
 
     def blocks() -> Iterator[np.ndarray]:
         band = Sound(front_end.sample_rate, header.channels, _synthesise(front_end, codes, magnitudes))
-        start, offset = 0, 0 if codes.offset is None else codes.offset[:, :]
+        offset = 0 if codes.offset is None else codes.offset[:, :]
+        start = 0
         for block in resampled_blocks(band, length, header.sample_rate, header.length):
             passed = 0 if codes.upper_band is None else codes.upper_band[:, start : start + block.shape[1]]
             start += block.shape[1]
@@ -96,7 +103,8 @@ def decode(model: Model, front_end: FrontEnd, codes: Codes) -> Sound:
 
 def _synthesise(front_end: FrontEnd, codes: Codes, magnitudes: Callable[[slice], np.ndarray]) -> Iterator[np.ndarray]:
     """The samples at the model's rate, for a block of frames at a time."""
-    stft, n_frames = front_end.stft, codes.gain.shape[1]
+    stft = front_end.stft
+    n_frames = codes.gain.shape[1]
     overlap = -(-stft.lead // stft.hop_length)
     size = max(8 * overlap, _BLOCK_VALUES // (front_end.n_bins * codes.header.channels))
     settled = None
@@ -108,5 +116,6 @@ def _synthesise(front_end: FrontEnd, codes: Codes, magnitudes: Callable[[slice],
             settled = spectrum[:, size - overlap : size + overlap]
         else:
             frames = slice(start, start + size + overlap)
-            spectrum = magnitudes(frames) * phases.phasor(codes.phase[:, frames] * np.float32(2 * np.pi / _TURN))
+            angles = codes.phase[:, frames] * np.float32(2 * np.pi / _TURN)
+            spectrum = magnitudes(frames) * phases.phasor(angles)
         yield stft.inverse(spectrum, size * stft.hop_length)

@@ -14,7 +14,7 @@ _HUM_BINS = 3
 
 
 def rows_and_levels(sound: Sound, front_end: FrontEnd) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """A segment at a time: the rows, as (channels, frames, columns), and the RMS of each frame."""
+    """For each segment, yield its rows, of shape (channels, frames, columns), and the RMS of each frame."""
     first_bin = min(_HUM_BINS, front_end.n_bins - 1)
 
     def extract(chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:

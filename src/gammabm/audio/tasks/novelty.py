@@ -12,16 +12,19 @@ from gammabm.inference import likelihood
 from gammabm.models.model import Model
 from gammabm.training.rows import Rows, Shuffled
 
+_TYPICAL_ROWS = 4096
+"""The number of training rows on which the typical free energy is measured."""
+
 
 @dataclass(frozen=True)
 class Novelty:
     """The free energy of each frame's log spectrum, in standard deviations from its mean in training.
 
-    With a gain for each frame, the spectra are shapes: this is no density of magnitudes.
+    If the front end takes out each frame's gain, the model sees only spectral shapes, and is no density of magnitudes.
     """
 
     timeline: np.ndarray
-    """(channels, frames), and NaN in silence. A model that is not a density gives one NaN."""
+    """It has shape (channels, frames), and is NaN in silence. A model that is not a density gives a single NaN."""
     frame_rate: float
 
     @property
@@ -30,7 +33,7 @@ class Novelty:
 
     @property
     def mean(self) -> float:
-        """Above 0 if frames are less probable than those of training, below if more."""
+        """It is above 0 if the frames are less probable than those of training, and below 0 if they are more so."""
         return float(np.nanmean(self.timeline)) if np.isfinite(self.timeline).any() else np.nan
 
 
@@ -44,11 +47,12 @@ def novelty(model: Model, front_end: FrontEnd, typical_energy: tuple[float, floa
     non_silent = level > silence_threshold(level, front_end)
     if not non_silent.any():
         raise InputError("it holds only silence, so there is nothing to score")
-    return Novelty(np.where(non_silent, (np.concatenate(energies, 1) - mean) / std, np.nan), front_end.frame_rate)
+    deviations = (np.concatenate(energies, 1) - mean) / std
+    return Novelty(np.where(non_silent, deviations, np.nan), front_end.frame_rate)
 
 
 def distance(deviations: np.ndarray) -> float:
-    """From mean 0 and standard deviation 1, as in training: the Wasserstein distance of two Gaussians.
+    """The Wasserstein distance between a Gaussian fitted to `deviations` and the standard one, which fits training.
 
     Steady noise is made of ordinary frames, and gives itself away only by how little they vary.
     """
@@ -57,12 +61,12 @@ def distance(deviations: np.ndarray) -> float:
 
 def typical_energy(model: Model, front_end: FrontEnd, rows: Rows) -> tuple[float, float]:
     """The mean and standard deviation of the free energy of training rows."""
-    energies = _energies(model, front_end, Shuffled(rows, 0).slice(0, 4096))
+    energies = _energies(model, front_end, Shuffled(rows, 0).slice(0, _TYPICAL_ROWS))
     return float(energies.mean()), max(float(energies.std()), 1e-6)
 
 
 def _energies(model: Model, front_end: FrontEnd, rows: np.ndarray) -> np.ndarray:
-    """Of the logarithms: the density of the rows themselves mostly tells how small their values are."""
+    """The free energy of the rows' logarithms. That of the rows themselves mostly tells how small their values are."""
     rows = _without_top(model, front_end, rows)
     return -likelihood.unnormalised_log_density(model, rows) - np.log(rows).sum(1, dtype=np.float64)
 
@@ -75,6 +79,7 @@ def _without_top(model: Model, front_end: FrontEnd, rows: np.ndarray) -> np.ndar
     count = 1 if front_end.n_mels else -(-front_end.n_bins // 8)
     columns = np.arange(front_end.n_columns).reshape(-1, front_end.n_bands)
     top, below = columns[:, -count:].ravel(), columns[:, -2 * count : -count].ravel()
-    mean, replaced = model.mean_row(), rows.copy()
+    mean = model.mean_row()
+    replaced = rows.copy()
     replaced[:, top] = rows[:, below] * (mean[top] / mean[below])
     return replaced

@@ -9,7 +9,7 @@ from gammabm.audio.dsp.streaming import Chunk, map_spectra
 from gammabm.audio.io.sound import Sound
 
 SpectralTransform = Callable[[np.ndarray], np.ndarray]
-"""From magnitudes of shape (channels, frames, bins) to new ones."""
+"""A function from magnitudes of shape (channels, frames, bins) to new ones."""
 
 
 def resynthesise(
@@ -18,7 +18,7 @@ def resynthesise(
     transform: SpectralTransform,
     watch: Callable[[np.ndarray, np.ndarray], object] | None = None,
 ) -> Sound:
-    """The result has the length, rate and channels of `sound`.
+    """Apply `transform` to the magnitudes. The result has the length, rate and channels of `sound`.
 
     `watch` sees the magnitudes of every frame once, before and after the transform, in no set order.
     """
@@ -38,6 +38,7 @@ def through_rows(front_end: FrontEnd, function: Callable[[np.ndarray], np.ndarra
 
     def transform(magnitudes: np.ndarray) -> np.ndarray:
         rows, gains = front_end.rows(magnitudes)
-        return front_end.magnitudes(function(rows.reshape(-1, rows.shape[-1])).reshape(rows.shape), gains)
+        changed = function(rows.reshape(-1, rows.shape[-1]))
+        return front_end.magnitudes(changed.reshape(rows.shape), gains)
 
     return transform

@@ -24,13 +24,14 @@ SAMPLE_ROWS = 2048
 class Corpus:
     rows: FileRows
     n_frames: int
-    """Before silence was removed."""
+    """The number of frames before silence was removed."""
     paths: list[Recording]
 
 
 def survey(recordings: Iterable[Recording], on_error: OnError) -> tuple[list[Recording], dict[int, int]]:
     """The recordings that open, and how many of them have each sample rate."""
-    readable, rates = [], Counter[int]()
+    readable = []
+    rates = Counter[int]()
     for recording in recordings:
         try:
             with opened(recording) as sound:
@@ -56,15 +57,17 @@ def prepared(
     With `unit_rms`, the rows of each channel of each file are scaled to an RMS of 1.
     """
     with _scratch() as store:
-        n_rows, n_frames, used = 0, 0, []
+        n_rows, n_frames = 0, 0
+        used = []
         for index, result in enumerate(in_threads(lambda path: _spool(path, front_end, unit_rms), paths)):
             if isinstance(result, InputError):
                 on_error(result)
             else:
-                for rows in result[0]:
+                blocks, frames_in_file = result
+                for rows in blocks:
                     _write_all(store, rows)
                     n_rows += len(rows)
-                n_frames += result[1]
+                n_frames += frames_in_file
                 used.append(paths[index])
             on_file(index + 1)
         if not n_rows:
@@ -79,15 +82,20 @@ def sample(recordings: Sequence[Recording], front_end: FrontEnd, on_error: OnErr
 
 
 def _spool(path: Recording, front_end: FrontEnd, unit_rms: bool) -> tuple[Iterator[np.ndarray], int] | InputError:
-    """The non-silent rows of a file, and its frame count. Silence is known only at the end, so rows wait."""
+    """The non-silent rows of a file, and its frame count.
+
+    The threshold of silence is known only at the end of the file, so the rows wait in a temporary file until then.
+    """
     waiting = tempfile.SpooledTemporaryFile(2**24)  # noqa: SIM115 (closed by `non_silent`)
-    levels, power = [], np.zeros(1)
+    levels = []
+    power = np.zeros(1)
     try:
         with opened(path) as sound:
             for rows, level in rows_and_levels(sound, front_end):
                 waiting.write(np.ascontiguousarray(rows).data)
                 levels.append(level)
-                power = power + (np.square(rms(rows), dtype=float).sum(1) if unit_rms else 0)
+                if unit_rms:
+                    power = power + np.square(rms(rows), dtype=float).sum(1)
     except InputError as error:
         waiting.close()
         return error
@@ -99,7 +107,8 @@ def _spool(path: Recording, front_end: FrontEnd, unit_rms: bool) -> tuple[Iterat
             waiting.seek(0)
             for level in levels:
                 rows = np.frombuffer(waiting.read(4 * level.size * front_end.n_columns), np.float32)
-                rows = rows.reshape(len(level), -1) / scale if unit_rms else rows
+                if unit_rms:
+                    rows = rows.reshape(len(level), -1) / scale
                 order = np.random.default_rng(0).permutation(np.flatnonzero(level > silence))
                 yield rows.reshape(-1, front_end.n_columns)[order]
 
