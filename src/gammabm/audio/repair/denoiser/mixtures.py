@@ -8,7 +8,7 @@ import soxr
 
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.dsp.stft import Stft
-from gammabm.audio.dsp.streaming import analyse
+from gammabm.audio.dsp.streaming import Chunk, analyse
 from gammabm.audio.io.recordings import Recording, opened
 from gammabm.audio.repair.denoiser.network import N_BANDS
 from gammabm.audio.repair.denoiser.synthetic_noise import Rng, SyntheticNoise, power
@@ -17,7 +17,21 @@ from gammabm.runtime.threads import in_threads
 
 _N_FRAMES, _BATCH_SIZE = 160, 6
 _MOST_SAMPLES = 2**26
-"""Of clean sound that is held in memory: 70 minutes at 16 kHz. Every recording gets an equal share."""
+"""The most samples of clean sound held in memory, which is 70 minutes at 16 kHz. Each recording gets an equal share."""
+_PAUSE_RATIO = 8
+"""Sound has pauses if the 85th percentile of its short-time RMS is over this many times the 15th."""
+_BABBLE_WEIGHT = 2
+"""How often babble is drawn, on the scale of `SyntheticNoise.kinds`."""
+_P_NEW_SPEED = 0.7
+"""The probability that the clean sound is played at another speed, which gives more voices and more notes."""
+_P_NOISY = 0.88
+"""The probability of a signal-to-noise ratio below 22 dB. The other examples are nearly clean."""
+_P_BAND_LIMITED, _P_NOISE_BAND_LIMITED = 0.12, 0.7
+"""The probability that the clean sound passes through a band-limited channel, and that the noise then does too."""
+_P_REVERBERANT = 0.7
+"""The probability that babble has reverberation."""
+_QUIETEST_REFERENCE = 0.3
+"""The noise level is set relative to the clean piece's RMS, or to this share of the recordings' RMS if that is more."""
 
 
 def check_front_end(front_end: FrontEnd) -> None:
@@ -41,69 +55,100 @@ class Mixtures:
         self.batch_size = -(-_BATCH_SIZE // n_devices) * n_devices
         self.n_bins = front_end.n_bins
         self.n_columns = 4 * _N_FRAMES * front_end.n_bins
-        self._noise, self._seed = SyntheticNoise(stft, front_end.sample_rate, _N_FRAMES), seed
-        paths = paths[:: -(-len(paths) * 2 * self._noise.n_samples // _MOST_SAMPLES)]
-        clean = np.concatenate(
-            list(in_threads(lambda path: _excerpt(path, front_end, _MOST_SAMPLES // len(paths)), paths))
-        )
+        self._noise = SyntheticNoise(stft, front_end.sample_rate, _N_FRAMES)
+        self._seed = seed
+        stride = -(-len(paths) * 2 * self._noise.n_samples // _MOST_SAMPLES)
+        paths = paths[::stride]
+        excerpts = in_threads(lambda path: _excerpt(path, front_end, _MOST_SAMPLES // len(paths)), paths)
+        clean = np.concatenate(list(excerpts))
         self._clean = np.resize(clean, max(len(clean), 2 * self._noise.n_samples))
         self._rms = float(np.linalg.norm(stft.analysis_window))  # of the spectrum of a signal with an RMS of 1
-        blocks = self._clean[: len(self._clean) // stft.n_fft * stft.n_fft].reshape(-1, stft.n_fft).std(1)
-        quiet, loud = np.percentile(blocks, [15, 85])
-        self.pauses = bool(loud > 8 * quiet) if front_end.pauses is None else front_end.pauses
+        n_blocks = len(self._clean) // stft.n_fft
+        levels = self._clean[: n_blocks * stft.n_fft].reshape(-1, stft.n_fft).std(1)
+        quiet, loud = np.percentile(levels, [15, 85])
+        self.pauses = bool(loud > _PAUSE_RATIO * quiet) if front_end.pauses is None else front_end.pauses
+        self._kinds = self._noise.kinds()
         # Babble is made by adding clean recordings together. For continuous sound such as music, that sum resembles
         # the clean sound, so it is not used as noise.
-        self._kinds = self._noise.kinds() | ({self._babble: 2} if self.pauses else {})
+        if self.pauses:
+            self._kinds[self._babble] = _BABBLE_WEIGHT
 
     def slice(self, start: int, count: int) -> np.ndarray:
         seeds = ([self._seed, jax.process_index(), index] for index in range(start, start + count))
-        return np.stack(list(in_threads(lambda seed: self._example(np.random.default_rng(seed)).ravel(), seeds)))
+        examples = in_threads(lambda seed: self._example(np.random.default_rng(seed)).ravel(), seeds)
+        return np.stack(list(examples))
 
     def _example(self, rng: Rng) -> np.ndarray:
-        synthetic, weights = self._noise, np.array(list(self._kinds.values()))
-        speed = 2 ** rng.uniform(-0.25, 0.3) if rng.random() < 0.7 else 1  # more voices, and more notes
-        piece = self._piece(rng, int(speed * synthetic.n_samples) + 8)
-        clean = synthetic.spectrum(soxr.resample(piece, speed, 1) if speed != 1 else piece) * self._equaliser(
-            rng, 3, -2, 2.5
-        )
-        first, second = (list(self._kinds)[index] for index in rng.choice(len(weights), 2, p=weights / weights.sum()))
-        parts = [(first, 0.0), (synthetic.steady, rng.uniform(-25, 5)), (second, rng.uniform(-12, 0))]
-        noise = np.sum([_at(kind(rng), 10 ** (decibels / 20)) for kind, decibels in parts[: rng.integers(2, 4)]], 0)
-        snr = rng.uniform(-3, 22) if rng.random() < 0.88 else rng.uniform(22, 60)
-        noise = _at(noise, max(_rms(clean), 0.3 * self._rms) * 10 ** (-snr / 20))
-        if rng.random() < 0.12:  # a band-limited channel
-            passed = synthetic.hertz < rng.uniform(0.42, 0.98) * synthetic.hertz[-1]
-            response = np.where(passed, 1, 10 ** -rng.uniform(2, 4)).astype(np.float32)
-            clean, noise = clean * response, noise * response if rng.random() < 0.7 else noise
-        magnitudes = np.abs(mixture := clean + noise) + 1e-9
+        clean = self._clean_spectrum(rng)
+        noise = self._noise_spectrum(rng)
+        snr = rng.uniform(-3, 22) if rng.random() < _P_NOISY else rng.uniform(22, 60)
+        reference = max(_rms(clean), _QUIETEST_REFERENCE * self._rms)
+        noise = _at(noise, reference * 10 ** (-snr / 20))
+        if rng.random() < _P_BAND_LIMITED:
+            response = self._low_pass(rng)
+            clean = clean * response
+            if rng.random() < _P_NOISE_BAND_LIMITED:
+                noise = noise * response
+        mixture = clean + noise
+        magnitudes = np.abs(mixture) + 1e-9
         in_phase = (clean * mixture.conj()).real / magnitudes
         return np.stack([magnitudes, np.abs(clean), in_phase, np.abs(noise)], dtype=np.float32) / _rms(mixture)
+
+    def _clean_spectrum(self, rng: Rng) -> np.ndarray:
+        speed = 2 ** rng.uniform(-0.25, 0.3) if rng.random() < _P_NEW_SPEED else 1
+        piece = self._piece(rng, int(speed * self._noise.n_samples) + 8)
+        if speed != 1:
+            piece = soxr.resample(piece, speed, 1)
+        return self._noise.spectrum(piece) * self._equaliser(rng, decibels=3, slopes=(-2, 2.5))
+
+    def _noise_spectrum(self, rng: Rng) -> np.ndarray:
+        """The sum of a random kind of noise, steady noise, and half of the time a second random kind."""
+        kinds = list(self._kinds)
+        weights = np.array(list(self._kinds.values()))
+        first, second = rng.choice(len(weights), 2, p=weights / weights.sum())
+        parts = [(kinds[first], 0.0), (self._noise.steady, rng.uniform(-25, 5)), (kinds[second], rng.uniform(-12, 0))]
+        n_parts = rng.integers(2, 4)
+        return np.sum([_at(kind(rng), 10 ** (decibels / 20)) for kind, decibels in parts[:n_parts]], 0)
+
+    def _low_pass(self, rng: Rng) -> np.ndarray:
+        """The gain of each bin in a channel with a random cut-off and a random attenuation above it."""
+        cutoff = rng.uniform(0.42, 0.98) * self._noise.hertz[-1]
+        stopband_gain = 10 ** -rng.uniform(2, 4)
+        return np.where(self._noise.hertz < cutoff, 1, stopband_gain).astype(np.float32)
 
     def _babble(self, rng: Rng) -> np.ndarray:
         voices = [rng.uniform(0.5, 1) * self._piece(rng, self._noise.n_samples) for _ in range(rng.integers(4, 12))]
         crowd = self._noise.spectrum(np.sum(voices, 0))
-        return (self._noise.reverberant(rng, crowd) if rng.random() < 0.7 else crowd) * self._equaliser(rng, 4, -3, 2)
+        if rng.random() < _P_REVERBERANT:
+            crowd = self._noise.reverberant(rng, crowd)
+        return crowd * self._equaliser(rng, decibels=4, slopes=(-3, 2))
 
     def _piece(self, rng: Rng, length: int) -> np.ndarray:
         start = rng.integers(len(self._clean) - length)
         return self._clean[start : start + length]
 
-    def _equaliser(self, rng: Rng, decibels: float, *slopes: float) -> np.ndarray:
+    def _equaliser(self, rng: Rng, decibels: float, slopes: tuple[float, float]) -> np.ndarray:
         """Random gains of the bins, as another microphone would have. `slopes` bound the tilt, in dB an octave."""
-        return power(
-            (self._noise.curves(rng, decibels, 8) + rng.uniform(slopes[0], slopes[1]) * (self._noise.octaves - 9)) / 2
-        )
+        ripple = self._noise.curves(rng, decibels, 8)
+        tilt = rng.uniform(*slopes) * (self._noise.octaves - 9)
+        return power((ripple + tilt) / 2)
 
 
 def _excerpt(path: Recording, front_end: FrontEnd, length: int) -> np.ndarray:
     """Up to `length` samples of the first channel, at the front end's rate and with an RMS of 1."""
-    hop, parts, count = front_end.hop_length, [], 0
+    hop = front_end.hop_length
+
+    def kept_samples(chunk: Chunk) -> np.ndarray:
+        stop = None if chunk.frames.stop is None else chunk.frames.stop * hop
+        return chunk.band[0, chunk.frames.start * hop : stop]
+
+    parts, count = [], 0
     with opened(path) as sound:
-        for part in analyse(
-            sound, front_end, lambda c: c.band[0, c.frames.start * hop : c.frames.stop and c.frames.stop * hop]
-        )[0]:
+        # The iterator has no name, so leaving the loop closes it before the file is closed.
+        for part in analyse(sound, front_end, kept_samples)[0]:
             parts.append(part)
-            if (count := count + len(part)) >= length:
+            count += len(part)
+            if count >= length:
                 break
     return _at(np.concatenate(parts)[:length], 1)
 

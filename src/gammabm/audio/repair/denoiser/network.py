@@ -16,10 +16,16 @@ from jax import Array, lax
 from gammabm.audio.dsp.spectra import interpolation
 from gammabm.models.architectures import Params
 
-N_BANDS, _PATCH, _WIDTH = 128, 4, 40
+N_BANDS = 128
+_PATCH = 4
+"""The number of bands in a patch."""
+_WIDTH = 40
+"""The number of features that each layer has for each patch."""
 _N_PATCHES = N_BANDS // _PATCH
 _DILATIONS = (1, 2, 4, 8, 16, 1)
+"""For each layer, the distance in frames to the neighbours that it mixes in."""
 _TILE = 96
+"""The number of frames that `estimate_leading` passes through the layers at a time."""
 _LEVEL_FRAMES, _FLOOR_FRAMES = 128, 64
 """The frames on each side over which the mean level and the noise floor are measured."""
 REACH = _FLOOR_FRAMES
@@ -60,7 +66,7 @@ def estimate(params: Params, magnitudes: Array) -> tuple[Array, Array]:
 
 
 def estimate_leading(params: Params, magnitudes: Array, n_frames: Array) -> tuple[Array, Array]:
-    """`estimate` of the first `n_frames`, in a time that depends on that number, with one compilation for all.
+    """Apply `estimate` to the first `n_frames`. The time depends on that number, but one compilation serves them all.
 
     The frames pass through the layers a tile at a time. Each layer keeps the last frames that it saw, and its output
     lags behind its input by its dilation.
@@ -68,28 +74,36 @@ def estimate_leading(params: Params, magnitudes: Array, n_frames: Array) -> tupl
     n_recordings, length, n_bins = magnitudes.shape
     lags = np.cumsum([0, *_DILATIONS]).tolist()
     spare = -(length + lags[-1]) % _TILE
-    patches, *baseline = _features(magnitudes, n_frames)
+    patches, base, log_level = _features(magnitudes, n_frames)
     patches = jnp.pad(patches, [(0, 0), (0, 0), (0, lags[-1] + spare), (0, 0)])
-    base, log_level = (jnp.pad(part, [(0, 0), (lags[-1], spare), (0, 0)]) for part in baseline)
+    base, log_level = (jnp.pad(part, [(0, 0), (lags[-1], spare), (0, 0)]) for part in (base, log_level))
 
     def advance(index: Array, state: tuple[list[Array], list[Array]]) -> tuple[list[Array], list[Array]]:
-        (earlier, outputs), start, kept = state, index * _TILE, []
+        earlier, outputs = state
+        start = index * _TILE
+        kept = []
 
         def extend(layer: int, h: Array) -> Array:
             frames = start - lags[layer] + jnp.arange(_TILE)[:, None]
-            extended = jnp.concatenate([earlier[layer], jnp.where((frames >= 0) & (frames < n_frames), h, 0)], 2)
+            real = (frames >= 0) & (frames < n_frames)
+            extended = jnp.concatenate([earlier[layer], jnp.where(real, h, 0)], 2)
             kept.append(extended[:, :, _TILE:])
             return extended
 
         def tile(x: Array) -> Array:
             return lax.dynamic_slice_in_dim(x, start, _TILE, x.ndim - 2)
 
-        found = _outputs(_layers(params, tile(patches), extend), tile(base), tile(log_level), n_bins)
-        return kept, [lax.dynamic_update_slice_in_dim(*pair, start, 1) for pair in zip(outputs, found, strict=True)]
+        out = _layers(params, tile(patches), extend)
+        found = _outputs(out, tile(base), tile(log_level), n_bins)
+        updated = [
+            lax.dynamic_update_slice_in_dim(whole, part, start, 1) for whole, part in zip(outputs, found, strict=True)
+        ]
+        return kept, updated
 
     earlier = [jnp.zeros((_N_PATCHES, n_recordings, 2 * dilation, _WIDTH)) for dilation in _DILATIONS]
     outputs = [jnp.zeros((*base.shape[:2], n_bins))] * 2
-    share, log_noise = lax.fori_loop(0, -(-(n_frames + lags[-1]) // _TILE), advance, (earlier, outputs))[1]
+    n_tiles = -(-(n_frames + lags[-1]) // _TILE)
+    _, (share, log_noise) = lax.fori_loop(0, n_tiles, advance, (earlier, outputs))
     return share[:, lags[-1] :][:, :length], log_noise[:, lags[-1] :][:, :length]
 
 
@@ -102,11 +116,16 @@ def _features(magnitudes: Array, n_frames: Array | int) -> tuple[Array, Array, A
         count = _window_sum(real.astype(x.dtype), reach)
         return jnp.where(real, _window_sum(jnp.where(real, x, 0), reach) / jnp.maximum(count, 1), 1)
 
-    power = magnitudes**2 @ _band_matrices(n_bins)[0]
+    to_bands, _ = _band_matrices(n_bins)
+    power = magnitudes**2 @ to_bands
     level = average(power.mean(-1, keepdims=True), _LEVEL_FRAMES) + 1e-20
     logs = jnp.log(power / level + 1e-7)
-    floor = -jnp.log(average(1 / (average(power, 2) + 1e-7 * level), _FLOOR_FRAMES) * level)  # a harmonic mean
-    features = jnp.stack([(logs + 4) / 4, (logs - floor) / 3, (logs - average(logs, _LEVEL_FRAMES)) / 3], -1)
+    smoothed = average(power, 2) + 1e-7 * level
+    floor = -jnp.log(average(1 / smoothed, _FLOOR_FRAMES) * level)  # a harmonic mean
+    over_level = (logs + 4) / 4
+    over_floor = (logs - floor) / 3
+    over_mean = (logs - average(logs, _LEVEL_FRAMES)) / 3
+    features = jnp.stack([over_level, over_floor, over_mean], -1)
     # With patches first, both kinds of mixing are plain matrix products.
     patches = features.reshape(n_recordings, length, _N_PATCHES, -1).transpose(2, 0, 1, 3)
     return patches, (logs + floor) / 2, jnp.log(level)
@@ -114,7 +133,8 @@ def _features(magnitudes: Array, n_frames: Array | int) -> tuple[Array, Array, A
 
 def _layers(params: Params, patches: Array, extend: Callable[[int, Array], Array]) -> Array:
     """`extend` adds to a layer's input the frames that the layer looks at beyond it, twice its dilation in all."""
-    h = jnp.concatenate(_taps(jnp.pad(patches, [(1, 1), (0, 0), (0, 0), (0, 0)]), 1, axis=0), -1)
+    padded = jnp.pad(patches, [(1, 1), (0, 0), (0, 0), (0, 0)])
+    h = jnp.concatenate(_taps(padded, 1, axis=0), -1)
     h = h @ params["input"] + params["input_bias"]
     for layer, dilation in enumerate(_DILATIONS):
         taps = _taps(extend(layer, h), dilation, axis=2)
@@ -125,16 +145,21 @@ def _layers(params: Params, patches: Array, extend: Callable[[int, Array], Array
 
 
 def _outputs(out: Array, base: Array, log_level: Array, n_bins: int) -> tuple[Array, Array]:
-    to_bins = _band_matrices(n_bins)[1]
-    logit, excess = out.reshape(*out.shape[:3], _PATCH, 2).transpose(4, 1, 2, 0, 3).reshape(2, *base.shape)
+    _, to_bins = _band_matrices(n_bins)
+    pairs = out.reshape(*out.shape[:3], _PATCH, 2)  # (patches, recordings, frames, bands of a patch, 2)
+    logit, excess = pairs.transpose(4, 1, 2, 0, 3).reshape(2, *base.shape)
     return jax.nn.sigmoid(logit @ to_bins), (base + 2 * excess) @ to_bins + log_level
 
 
 @cache
 def _band_matrices(n_bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """The lower half of the bands are single bins, which resolve harmonics. The others widen with frequency."""
+    """The matrices from bins to bands and back.
+
+    The lower half of the bands are single bins, which resolve harmonics. The others widen with frequency.
+    """
     half = N_BANDS // 2
-    to_bins = interpolation(np.arange(n_bins), np.r_[np.arange(half), np.geomspace(half, n_bins - 1, half)])
+    centres = np.r_[np.arange(half), np.geomspace(half, n_bins - 1, half)]
+    to_bins = interpolation(np.arange(n_bins), centres)
     return (to_bins / to_bins.sum(1, keepdims=True)).T, to_bins
 
 
@@ -145,7 +170,10 @@ def _taps(x: Array, distance: int, axis: int) -> list[Array]:
 
 
 def _window_sum(x: Array, reach: int) -> Array:
-    """Over the frames within `reach`, a power of 2, by doubling. A running sum would lose quiet frames after loud."""
+    """The sum over the frames within `reach` of each frame. `reach` must be a power of 2.
+
+    The window is doubled repeatedly, because a running sum would lose quiet frames that follow loud ones to rounding.
+    """
     sums = padded = jnp.pad(x, [(0, 0)] * (x.ndim - 2) + [(reach, reach), (0, 0)])
     for power in range(reach.bit_length()):
         sums = lax.optimization_barrier(sums[..., : -(2**power), :] + sums[..., 2**power :, :])

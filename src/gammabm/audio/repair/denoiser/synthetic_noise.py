@@ -9,6 +9,11 @@ from gammabm.audio.dsp.stft import Stft
 
 Rng = np.random.Generator
 _KNOTS = (2, 4, 8, 16, 32, 64)
+"""The numbers of knots that a random curve over time or frequency may have. With fewer knots it is smoother."""
+_P_RINGING = 0.4
+"""The probability that impacts ring, which gives their spectra narrow peaks."""
+_P_BROAD_PEAK = 0.25
+"""The probability that the spectrum of a noise falls away on both sides of a random frequency."""
 
 
 class SyntheticNoise:
@@ -29,14 +34,14 @@ class SyntheticNoise:
         self._white = stft.forward(white)[0, 2:-2]
 
     def kinds(self) -> dict[Callable[[Rng], np.ndarray], float]:
-        """Each with how often it should be drawn."""
+        """The kinds of noise, each with a weight that says how often it should be drawn."""
         return {self.steady: 2, self.drifting: 3, self.impacts: 5, self.pulsing: 1, self.chirps: 1.2, self.hum: 0.7}
 
     def steady(self, rng: Rng) -> np.ndarray:
         return self.shaped(rng, power(self._colour(rng) + self._field(rng, rng.uniform(0, 2))))
 
     def drifting(self, rng: Rng) -> np.ndarray:
-        """Like wind, waves or traffic."""
+        """Noise whose level and spectrum drift, like wind, waves or traffic."""
         return self.shaped(rng, power(self._colour(rng) + self._field(rng, rng.uniform(2, 9))))
 
     def impacts(self, rng: Rng) -> np.ndarray:
@@ -46,29 +51,34 @@ class SyntheticNoise:
         decay = 2 ** (rng.uniform(-2.5, 2.5) + rng.uniform(-0.7, 0.7, count).astype(np.float32))
         envelopes = np.exp(-np.where(age < 0, 3 * age**2, age / decay).clip(0, 40))
         ringing = rng.standard_normal((rng.choice([1, count]), len(self.hertz)), np.float32)
-        decibels = (
-            self._colour(rng)
-            + rng.uniform(0, 5) * (self.octaves - 10)
-            + self.curves(rng, rng.uniform(1, 7), count=count)
-        )
-        decibels += rng.uniform(0, 7) * (rng.random() < 0.4) * ringing
-        return self.shaped(rng, envelopes @ power(decibels + rng.normal(0, rng.uniform(2, 8), (count, 1))))
+        colour = self._colour(rng)
+        tilt = rng.uniform(0, 5) * (self.octaves - 10)
+        decibels = colour + tilt + self.curves(rng, rng.uniform(1, 7), count=count)
+        ringing_db = rng.uniform(0, 7)
+        if rng.random() < _P_RINGING:
+            decibels += ringing_db * ringing
+        levels = rng.normal(0, rng.uniform(2, 8), (count, 1))
+        return self.shaped(rng, envelopes @ power(decibels + levels))
 
     def pulsing(self, rng: Rng) -> np.ndarray:
-        """Like an engine, or in a narrow band, like insects."""
-        beat = np.sin(2 * np.pi * self._frames / 2 ** rng.uniform(1.3, 5.5) + rng.uniform(0, 7))
-        narrow = -np.minimum(rng.uniform(20, 150) * np.abs(self.octaves - rng.uniform(10.5, 13)), 60)
+        """Noise whose level oscillates, like an engine or, in a narrow band, like insects."""
+        period = 2 ** rng.uniform(1.3, 5.5)
+        beat = np.sin(2 * np.pi * self._frames / period + rng.uniform(0, 7))
+        slope = rng.uniform(20, 150)
+        centre = rng.uniform(10.5, 13)
+        narrow = -np.minimum(slope * np.abs(self.octaves - centre), 60)
         colour = self._colour(rng) if rng.random() < 0.5 else narrow
         return self.shaped(rng, power(colour + rng.uniform(2, 12) * beat + self._field(rng, 4)))
 
     def chirps(self, rng: Rng) -> np.ndarray:
         """Short, gliding tones, like birds."""
-        total, bins = np.zeros((), np.float32), np.arange(len(self.hertz), dtype=np.float32)
+        total = np.zeros((), np.float32)
+        bins = np.arange(len(self.hertz), dtype=np.float32)
         for _ in range(rng.integers(1, 4)):
             smooth = self._over_frames[rng.choice(_KNOTS[3:])]
-            glide, decibels = (
-                smooth @ rng.normal(*law, smooth.shape[1]) for law in [(0, rng.uniform(0.01, 0.25)), (-10, 20)]
-            )
+            n_knots = smooth.shape[1]
+            glide = smooth @ rng.normal(0, rng.uniform(0.01, 0.25), n_knots)
+            decibels = smooth @ rng.normal(-10, 20, n_knots)
             centre = (rng.uniform(1500, 7000) / self.hertz[1] * 2**glide).astype(np.float32)
             width = 0.8 + np.abs(np.gradient(centre)) / 2 + rng.exponential(1.5)
             peaks = np.exp(-np.minimum(((bins - centre[:, None]) / width[:, None]) ** 2, 30))
@@ -78,20 +88,22 @@ class SyntheticNoise:
     def hum(self, rng: Rng) -> np.ndarray:
         """Constant tones, harmonic or not."""
         count = rng.integers(1, 12)
-        harmonic, scattered = (
-            rng.uniform(45, 200) * np.arange(1, count + 1),
-            2 ** rng.uniform(6, np.log2(self.rate / 2), count),
-        )
-        steps = (2 * np.pi / self.rate * (harmonic if rng.random() < 0.5 else scattered)).astype(np.float32)
+        harmonic = rng.uniform(45, 200) * np.arange(1, count + 1)
+        scattered = 2 ** rng.uniform(6, np.log2(self.rate / 2), count)
+        hertz = harmonic if rng.random() < 0.5 else scattered
+        steps = (2 * np.pi / self.rate * hertz).astype(np.float32)
         tones = np.sin(steps[:, None] * np.arange(self.n_samples, dtype=np.float32))
-        return self.spectrum(power(rng.normal(0, 4, count)) @ tones) * power(self._field(rng, rng.uniform(0, 3)) / 2)
+        amplitudes = power(rng.normal(0, 4, count))
+        drift = power(self._field(rng, rng.uniform(0, 3)) / 2)
+        return self.spectrum(amplitudes @ tones) * drift
 
     def reverberant(self, rng: Rng, spectrum: np.ndarray) -> np.ndarray:
         age = self._frames - self._frames.T
-        return self.shaped(rng, ((age >= 0) * np.exp(-age.clip(0, 60) / rng.uniform(1, 10))) @ np.abs(spectrum) ** 2)
+        decay = (age >= 0) * np.exp(-age.clip(0, 60) / rng.uniform(1, 10))
+        return self.shaped(rng, decay @ np.abs(spectrum) ** 2)
 
     def spectrum(self, samples: np.ndarray) -> np.ndarray:
-        """Of `n_samples` samples."""
+        """The complex spectrogram of a signal that has `n_samples` samples."""
         return self.stft.forward(samples[None])[0, 1 : self.n_frames + 1]
 
     def shaped(self, rng: Rng, powers: np.ndarray) -> np.ndarray:
@@ -104,13 +116,15 @@ class SyntheticNoise:
         return decibels * rng.standard_normal((count, n_knots), np.float32) @ self._over_bins[n_knots]
 
     def _colour(self, rng: Rng) -> np.ndarray:
-        decibels = (
-            rng.uniform(-8, 2) * self.octaves
-            + self.curves(rng, rng.uniform(2, 9), 4)
-            + self.curves(rng, rng.uniform(0, 5))
-        )
-        if rng.random() < 0.25:
-            decibels -= np.minimum(rng.uniform(3, 25) * np.abs(self.octaves - rng.uniform(6, self.octaves[-1])), 50)
+        """A random smooth spectrum in decibels, with its peak at 0."""
+        tilt = rng.uniform(-8, 2) * self.octaves
+        coarse = self.curves(rng, rng.uniform(2, 9), 4)
+        fine = self.curves(rng, rng.uniform(0, 5))
+        decibels = tilt + coarse + fine
+        if rng.random() < _P_BROAD_PEAK:
+            slope = rng.uniform(3, 25)
+            centre = rng.uniform(6, self.octaves[-1])
+            decibels -= np.minimum(slope * np.abs(self.octaves - centre), 50)
         return decibels - decibels.max()
 
     def _field(self, rng: Rng, decibels: float) -> np.ndarray:
