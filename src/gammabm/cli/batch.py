@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +13,8 @@ from gammabm.errors import InputError
 T = TypeVar("T")
 
 _SMALL_AUDIO, _SMALL_CODES = 2**21, 2**26
-"""In bytes. A larger file keeps all cores busy by itself, and must stop at once when the user interrupts."""
+"""Files below these sizes, in bytes, are processed several at a time. A larger file keeps all cores busy by itself,
+and must stop at once when the user interrupts."""
 
 
 def each(task: str, function: Callable[[Path], T], paths: Sequence[Path]) -> Iterator[T | InputError]:
@@ -30,8 +31,14 @@ def each(task: str, function: Callable[[Path], T], paths: Sequence[Path]) -> Ite
         limit = _SMALL_CODES if path.suffix == ".safetensors" else _SMALL_AUDIO
         return os.path.isfile(path) and path.stat().st_size < limit  # noqa: PTH113 (is_file fails on too long a name)
 
-    runs = ((in_threads if small else map)(attempt, run) for small, run in groupby(paths, is_small))
-    return console.track(task, chain.from_iterable(runs), len(paths))
+    def results() -> Iterator[T | InputError]:
+        for small, run in groupby(paths, is_small):
+            if small:
+                yield from in_threads(attempt, run)
+            else:
+                yield from map(attempt, run)
+
+    return console.track(task, results(), len(paths))
 
 
 def convert_each(
@@ -54,13 +61,15 @@ def convert_each(
     """
     if force and resume:
         raise InputError("--force replaces the outputs that exist and --resume keeps them, so choose one")
-    sources, failures = inputs.find(names, accepted), []
+    sources = inputs.find(names, accepted)
     jobs = list(zip(sources, outputs.for_each(names, sources, output, suffix), strict=True))
-    finished = outputs.check([target for _, target in jobs], outputs.read_by(names, sources, *also_read), force, resume)
+    protected = outputs.read_by(names, sources, *also_read)
+    finished = outputs.check([target for _, target in jobs], protected, force, resume)
     if finished:  # every write is atomic, so an output that exists is whole
         console.note(f"keeping {len(finished)} of {len(jobs)} outputs from the earlier run")
     targets = {source.path: target for source, target in jobs if target not in finished}
     results = each(task, lambda source: convert(source, targets[source]), list(targets))
+    failures = []
     with console.collecting_failures() as fail:
         for result, (source, target) in zip(results, targets.items(), strict=True):
             if isinstance(result, InputError):

@@ -58,11 +58,14 @@ def decode(
     from gammabm.cli.batch import convert_each
     from gammabm.storage.codes import Codes
 
-    given, packaged = model and AudioModel.load(model), cache(AudioModel.packaged_with)
+    given = AudioModel.load(model) if model else None
+    packaged = cache(AudioModel.packaged_with)
 
     def convert(source: Path, target: Path) -> None:
         stored = Codes.open(source)
-        (given or packaged(stored.header.model)).decode_to_file(stored, target)
+        loaded = given or packaged(stored.header.model)
+        loaded.decode_to_file(stored, target)
 
-    suffix, accepted = outputs.audio_suffix(output, form), frozenset({SUFFIX})
+    suffix = outputs.audio_suffix(output, form)
+    accepted = frozenset({SUFFIX})
     convert_each("Decoding", convert, codes, output, [model], suffix, force=force, resume=resume, accepted=accepted)

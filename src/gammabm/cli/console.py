@@ -15,6 +15,9 @@ from gammabm.errors import InputError
 
 T = TypeVar("T")
 
+_LOG_SECONDS = 2
+"""Lines of progress in a log are at least this many seconds apart, and at least a tenth of the task's time so far."""
+
 
 def note(message: object) -> None:
     print(printable(str(message)), file=sys.stderr)
@@ -32,12 +35,12 @@ def naming(path: object, error: InputError) -> InputError:
 
 
 def printable(text: str) -> str:
-    """On one line, with no character that a terminal would act on."""
+    """The text on one line, with every character that a terminal would act on escaped."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    """The first column to the left, the others to the right; no cell is ever cut to fit the terminal."""
+    """Align the first column to the left and the others to the right. No cell is ever cut to fit the terminal."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for first, *rest in cells:
@@ -57,7 +60,7 @@ def print_json(value: Any) -> None:
 
 @contextmanager
 def progress(detail: Callable[[], str] = str) -> Iterator[Callable[[str, int, int], None]]:
-    """Gives a function of (task, done, total): a bar for each task, or in a log, an occasional line.
+    """Yield a function of (task, done, total) that shows a bar for each task or, in a log, an occasional line.
 
     `detail` gives the latest figures, which are shown beside the work done.
     """
@@ -69,9 +72,12 @@ def progress(detail: Callable[[], str] = str) -> Iterator[Callable[[str, int, in
             nonlocal last
             now = time.monotonic()
             since, first = starts.setdefault(task, (now, done))
-            if first < done < total and now - last > max(2, (now - since) / 10):
-                left = timedelta(seconds=round((now - since) * (total - done) / (done - first)))
-                note(f"{task}: {done / total:.0%}, about {left} left" + (f"; {detail()}" if detail() else ""))
+            elapsed = now - since
+            if first < done < total and now - last > max(_LOG_SECONDS, elapsed / 10):
+                left = timedelta(seconds=round(elapsed * (total - done) / (done - first)))
+                line = f"{task}: {done / total:.0%}, about {left} left"
+                figures = detail()
+                note(f"{line}; {figures}" if figures else line)
                 last = now
 
         yield log

@@ -36,11 +36,13 @@ def evaluate(
     from gammabm.audio.io import inputs as finder
     from gammabm.cli import outputs
 
-    models, sources = _load(model or []), finder.find(inputs)
+    models = _load(model or [])
+    sources = finder.find(inputs)
     transforms = {name: loaded.round_trip(binary) for name, loaded in models.items()}
     if report:
         outputs.check([report / "report.html"], outputs.read_by(inputs, sources, *model or []), force)
-    paths, rates = [source.path for source in sources], set()
+    paths = [source.path for source in sources]
+    rates = set()
     results: dict[str, evaluation.Evaluation] = {}
     failures: list[InputError] = []
     with console.collecting_failures() as fail:
@@ -50,14 +52,16 @@ def evaluate(
             fail(error)
 
         for name, loaded in models.items():
-            trials, scores = evaluation.trials(paths, loaded.front_end, transforms[name], on_error), {}
+            trials = evaluation.trials(paths, loaded.front_end, transforms[name], on_error)
+            scores = {}
             task = "Scoring" if len(models) == 1 else f"Scoring model {len(results) + 1} of {len(models)}"
             for trial in console.track(task, evaluation.scored(trials), len(paths)):
                 scores[trial.name] = trial.scores
                 rates.add(trial.rate)
             results[name] = evaluation.Evaluation(scores)
             paths = [path for path in paths if str(path) in scores]  # an unreadable file is named only once
-        result = Comparison(results, len({(m.front_end.sample_rate, m.front_end.stft) for m in models.values()}) == 1)
+        spectrograms = {(loaded.front_end.sample_rate, loaded.front_end.stft) for loaded in models.values()}
+        result = Comparison(results, same_spectrogram=len(spectrograms) == 1)
         notes = _notes(models, rates, result.same_spectrogram)
         if paths:
             _print(result, json)
@@ -69,10 +73,12 @@ def evaluate(
 
 
 def _load(paths: list[Path]) -> dict[str, "AudioModel"]:
+    if not paths:
+        return {"speech (packaged)": runtime.load_model(None)}
     for path in paths:
         if paths.count(path) > 1:
             raise InputError(f"{path}: this model was given twice")
-    return {str(path): runtime.load_model(path) for path in paths} or {"speech (packaged)": runtime.load_model(None)}
+    return {str(path): runtime.load_model(path) for path in paths}
 
 
 def _report(
@@ -100,13 +106,10 @@ def _report(
 def _notes(models: Mapping[str, "AudioModel"], rates: set[int], same_spectrogram: bool) -> list[str]:
     from gammabm.audio.evaluation import metrics
 
-    notes = [
-        note
-        for name, loaded in models.items()
-        for note in runtime.upper_band_notes(
-            rates, loaded.front_end.sample_rate, name if len(models) > 1 else "the model"
-        )
-    ]
+    notes = []
+    for name, loaded in models.items():
+        label = name if len(models) > 1 else "the model"
+        notes += runtime.upper_band_notes(rates, loaded.front_end.sample_rate, label)
     if not same_spectrogram:
         notes.append("the models use different spectrograms, so MSE_amp and MSE_log cannot be compared between them")
     if not metrics.has_pesq():
@@ -121,7 +124,9 @@ def _print(result: "Comparison", json: bool) -> None:
         console.print_json(shown.as_dict())
         return
     if others:
-        print(*(console.printable(f"{letter}: {name}") for name, letter in result.letters.items()), "", sep="\n")
+        for name, letter in result.letters.items():
+            print(console.printable(f"{letter}: {name}"))
+        print()
     console.print_table(shown.table())
     if others:
         print()

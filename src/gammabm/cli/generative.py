@@ -45,7 +45,8 @@ def score(
 
     if json and as_csv:
         raise InputError("choose one of --json and --csv")
-    loaded, sources = runtime.load_model(model, "generative"), finder.find(inputs)
+    loaded = runtime.load_model(model, "generative")
+    sources = finder.find(inputs)
     loaded.check_can_score()
     if plot:
         loaded.require_density()
@@ -98,8 +99,9 @@ def sample(
     loaded = runtime.load_model(model, "generative")
     front_end = loaded.require_density().front_end
     is_file = output.suffix.lower() in (".wav", ".flac", ".png")
-    ends = outputs.audio_suffix(output, None), ".png"
-    sound, picture = ((output if is_file else output / "sample").with_suffix(end) for end in ends)
+    base = output if is_file else output / "sample"
+    sound = base.with_suffix(outputs.audio_suffix(output, None))
+    picture = base.with_suffix(".png")
     outputs.check([sound, picture], outputs.read_by([], [], model), force)
     samples = loaded.sample(seconds, random_state=seed)[None]
     writing.write(sound, Sound(front_end.sample_rate, 1, [samples]))

@@ -35,7 +35,8 @@ def inspect(
     page, arrays = output / "report.html", output / "parameters.npz"
     outputs.check([page, arrays], outputs.read_by(data or [], sources, path), force)
     with console.collecting_failures() as fail:
-        _inspection(path, [source.path for source in sources], fail).write(str(model), page, arrays)
+        report = _inspection(path, [source.path for source in sources], fail)
+        report.write(str(model), page, arrays)
         print(console.printable(str(page)))
 
 
@@ -67,8 +68,7 @@ def _inspection(path: Path, recordings: list[Path], on_error: OnError) -> "Inspe
             return inspection.of_machine(stored)
         facts |= stored.describe()
         if stored.front_end is None:
-            return inspection.of_model(
-                inspection.Subject.of_table(entries.to_model(stored.main), stored.columns), facts
-            )
+            subject = inspection.Subject.of_table(entries.to_model(stored.main), stored.columns)
+            return inspection.of_model(subject, facts)
         bundle = Bundle.from_file(stored)
     return inspection.of_model(audio.subject(bundle, recordings, on_error), facts)

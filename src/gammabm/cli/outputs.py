@@ -21,9 +21,15 @@ def read_by(names: Sequence[str], sources: Iterable[Source], *others: Path | Non
 
 
 def check(targets: Sequence[Path], protected: Iterable[Path], force: bool, resume: bool = False) -> set[Path]:
-    """Returns the targets that exist already, which `resume` allows. A path that cannot exist fails when written."""
-    identities, existing = {_identity(path) for path in protected if _exists(path)}, set(filter(_exists, targets))
-    for target in (target for target in targets if target in existing):
+    """Raise `InputError` unless the targets may be written. With `resume`, return those that exist already.
+
+    A path that cannot exist passes this check, and fails when it is written.
+    """
+    identities = {_identity(path) for path in protected if _exists(path)}
+    existing = set(filter(_exists, targets))
+    for target in targets:
+        if target not in existing:
+            continue
         if _identity(target) in identities:
             raise InputError(f"{target}: this is an input, and inputs are never overwritten")
         if not target.is_file():
@@ -32,7 +38,7 @@ def check(targets: Sequence[Path], protected: Iterable[Path], force: bool, resum
             raise InputError(f"{target}: already exists; use --force to replace it")
     if not force:
         atomic.keep_existing(target for target in targets if target not in existing)
-    for folder in {next(p for p in target.resolve().parents if _exists(p)) for target in targets}:
+    for folder in {_nearest_existing_parent(target) for target in targets}:
         try:
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
@@ -41,28 +47,32 @@ def check(targets: Sequence[Path], protected: Iterable[Path], force: bool, resum
 
 
 def audio_suffix(output: Path, form: str | None) -> str:
-    """That of `form`, which is the value of --format, or else that of `output` if it is .flac, or else .wav."""
+    """The suffix for `form`, the value of --format. By default it is .wav, unless `output` names a .flac file."""
     if form not in (None, "wav", "flac"):
         raise InputError(f"--format {form!r} is not allowed: choose from wav, flac")
-    return f".{form}" if form else ".flac" if output.suffix.lower() == ".flac" and not output.is_dir() else ".wav"
+    if form:
+        return f".{form}"
+    return ".flac" if output.suffix.lower() == ".flac" and not output.is_dir() else ".wav"
 
 
 def for_each(names: Sequence[str], sources: Sequence[Source], output: Path, suffix: str) -> list[Path]:
-    """`output` itself for a single named file; otherwise the inputs' tree under `output`."""
+    """The target of each source: `output` itself for one named file, or else the inputs' tree under `output`."""
     one_file = len(names) == 1 and not Path(names[0]).is_dir() and not inputs.list_file(names[0])
     if one_file and output.suffix and not output.is_dir():
         if output.suffix.lower() != suffix:
-            other = " (or in .flac, for FLAC)" * (suffix == ".wav")
+            other = " (or in .flac, for FLAC)" if suffix == ".wav" else ""
             raise InputError(f"{output}: the output is a {suffix} file, so its name must end in {suffix}{other}")
         return [output]
     if output.suffix.lower() == suffix and not output.is_dir():
         raise InputError(f"{output}: a folder, a list or several inputs need a folder as output")
-    targets, taken = {}, set()
+    targets = {}
+    taken = set()
     # An input that has the output's extension already keeps its name; others that clash keep their extension.
     for source in sorted(sources, key=lambda source: source.relative.suffix.lower() != suffix):
         stem = source.relative.with_suffix("")
         fuller = [] if source.relative.suffix.lower() == suffix else [str(source.relative)]
-        for name in chain([str(stem)], fuller, (f"{stem}-{number}" for number in count(2))):
+        numbered = (f"{stem}-{number}" for number in count(2))
+        for name in chain([str(stem)], fuller, numbered):
             # Compared as the file systems of macOS and Windows would.
             folded = unicodedata.normalize("NFC", name).casefold()
             if folded not in taken:
@@ -76,6 +86,10 @@ def for_each(names: Sequence[str], sources: Sequence[Source], output: Path, suff
 
 def _exists(path: Path) -> bool:
     return os.path.exists(path)  # noqa: PTH110 (Path.exists raises an error for a name that is too long)
+
+
+def _nearest_existing_parent(path: Path) -> Path:
+    return next(parent for parent in path.resolve().parents if _exists(parent))
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -60,26 +60,30 @@ def reproduce(
     chosen = replace(chosen, heavy_epochs=heavy_epochs or chosen.heavy_epochs)
     rated = _read_ratings(key, ratings) if key and ratings else None
     parts = select(chosen, only or [], rated)
-    folders = {"main": (train, test)} | ({"many": (many_train, many_test)} if many_train and many_test else {})
+    folders = {"main": (train, test)}
+    if many_train and many_test:
+        folders["many"] = (many_train, many_test)
     if any(output.resolve().is_relative_to(Path(folder).resolve()) for pair in folders.values() for folder in pair):
         raise InputError(f"{output}: the output holds audio, so it must not be inside a folder of recordings")
-    splits = {
-        name: Split(*([source.path for source in inputs.find(folder)] for folder in pair))
-        for name, pair in folders.items()
-    }
+
+    def paths_in(folder: str) -> list[Path]:
+        return [source.path for source in inputs.find(folder)]
+
+    splits = {name: Split(*map(paths_in, pair)) for name, pair in folders.items()}
     recordings = [path for split in splits.values() for path in split.train + split.test]
     results = output / "results.json"
     updating = bool(only or rated) and results.exists()  # `run` refuses an update that would lose results
     outputs.check([results, output / "report.html"], recordings, force, resume=updating)
-    with console.collecting_failures() as fail:  # now, and not hours into the runs
+    with console.collecting_failures() as fail:  # report unreadable files now, and not hours into the runs
         for path in recordings:
             try:
                 files.read(path)
             except InputError as error:
                 fail(error)
-    for present, hint in ((metrics.has_pesq(), metrics.PESQ_HINT), (baselines.has_world(), baselines.WORLD_HINT)):
-        if not present:
-            console.note(hint)
+    if not metrics.has_pesq():
+        console.note(metrics.PESQ_HINT)
+    if not baselines.has_world():
+        console.note(baselines.WORLD_HINT)
     with console.progress() as update:
         run(splits, output, chosen, parts, rated, update, force=force)
     print(console.printable(str(output / "report.html")))
@@ -122,12 +126,18 @@ def score(
     Example: gammabm listen score ratings/ --key test/key.json
     """
     read = _read_ratings(key, ratings)
-    scores, count = {system: read.mos(system) for system in read.systems}, len(read.sheets)
+    scores = {system: read.mos(system) for system in read.systems}
+    count = len(read.sheets)
     if json:
-        console.print_json({s: {"mos": m, "interval": i, "listeners": count} for s, (m, i) in scores.items()})
-    else:
-        rows = [[s, f"{m:.3f}", f"{i:.3f}" if count > 1 else "-", str(count)] for s, (m, i) in scores.items()]
-        console.print_table([["system", "MOS", "±95%", "listeners"], *rows])
+        console.print_json(
+            {system: {"mos": mos, "interval": margin, "listeners": count} for system, (mos, margin) in scores.items()}
+        )
+        return
+    rows = [["system", "MOS", "±95%", "listeners"]]
+    for system, (mos, margin) in scores.items():
+        interval = f"{margin:.3f}" if count > 1 else "-"
+        rows.append([system, f"{mos:.3f}", interval, str(count)])
+    console.print_table(rows)
 
 
 def _read_ratings(key: Path, names: list[str]) -> "Ratings":

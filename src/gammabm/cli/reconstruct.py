@@ -25,8 +25,9 @@ def reconstruct(
     from gammabm.cli import outputs
     from gammabm.cli.batch import convert_each
 
-    loaded, rates = runtime.load_model(model), set()
+    loaded = runtime.load_model(model)
     loaded.round_trip(binary)
+    rates = set()
 
     def convert(source: Path, target: Path) -> None:
         rates.add(loaded.reconstruct_file(source, target, binary=binary).rate)

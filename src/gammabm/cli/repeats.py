@@ -23,5 +23,7 @@ def _check(command: Any, name: str | None, arguments: list[str], parent: Any) ->
         if count > 1 and not harmless:
             names = " / ".join(option.opts + option.secondary_opts)
             context.fail(f"{names} was given {count} times, and it takes one value.")
-    if isinstance(command, TyperGroup) and rest and (inner := command.get_command(context, rest[0])):
-        _check(inner, rest[0], rest[1:], context)
+    if isinstance(command, TyperGroup) and rest:
+        inner = command.get_command(context, rest[0])
+        if inner:
+            _check(inner, rest[0], rest[1:], context)

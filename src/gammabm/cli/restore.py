@@ -65,7 +65,8 @@ def restore(
         from gammabm.audio.repair.excerpts import most_changed
         from gammabm.reports.repair import RepairReport
 
-        page, sources = RepairReport(report), finder.find(inputs)
+        page = RepairReport(report)
+        sources = finder.find(inputs)
         outputs.check(page.paths(len(sources)), outputs.read_by(inputs, sources, model, noise), force or resume)
 
     def convert(source: Path, target: Path) -> Outcome:

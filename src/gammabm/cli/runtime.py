@@ -40,7 +40,8 @@ def start() -> None:
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, _terminate)
     log = logging.getLogger("gammabm")
-    log.handlers, log.propagate = [_Notes()], False
+    log.handlers = [_Notes()]
+    log.propagate = False
     log.setLevel(logging.INFO)
     folder = cache.private_folder()
     if folder:

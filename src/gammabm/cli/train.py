@@ -81,11 +81,22 @@ def train(
     from gammabm.cli import outputs
     from gammabm.runtime import devices
 
-    flags = {"kind": kind, "n_components": hidden, "recipe": recipe, "n_iter": epochs, "random_state": seed}
-    flags |= {"sample_rate": sample_rate, "n_fft": n_fft, "hop_length": hop_length}
-    chosen = _read_config(config) | options.given(flags | {"binary": binary or None, "finetune": finetune or None})
+    flags = {
+        "kind": kind,
+        "n_components": hidden,
+        "recipe": recipe,
+        "n_iter": epochs,
+        "random_state": seed,
+        "sample_rate": sample_rate,
+        "n_fft": n_fft,
+        "hop_length": hop_length,
+        "binary": binary or None,
+        "finetune": finetune or None,
+    }
+    chosen = _read_config(config) | options.given(flags)
     settings.refuse_unknown(chosen)
-    if init is None:  # otherwise its options count too, and it can be loaded only after the hosts have joined
+    # The options of an `init` model count too, and that model can be loaded only after the hosts have joined.
+    if init is None:
         settings.of_model(chosen)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     named = [*inputs, *(validation or [])]
