@@ -22,7 +22,7 @@ from gammabm.audio.dsp.front_end import FrontEnd, of_paper
 from gammabm.audio.evaluation.metrics import Scores
 from gammabm.audio.evaluation.trials import Trial
 from gammabm.audio.io.sound import from_array, resample
-from gammabm.audio.tasks.frames import silence_threshold
+from gammabm.audio.tasks.frames import rows_and_levels, silence_threshold
 from gammabm.audio.tasks.novelty import distance
 from gammabm.audio.training import corpus
 from gammabm.errors import stop
@@ -109,7 +109,7 @@ def frames(data: Path) -> None:
         for name, rbm in ("Gamma RBM", GammaRBM(400)), ("Gaussian RBM on logs", GaussianRBM(400, log=True)):
             rbm.set_params(recipe="generative", whiten=False, imputer=True).fit(train)
             yield name, *imputation_errors(rbm.impute, test)
-            yield "The same without its imputer", *imputation_errors(partial(by_gibbs, rbm.model_), test)
+            yield "The same without its filler", *imputation_errors(partial(by_gibbs, rbm.model_), test)
         for name, gmm in ("GMM", mixture(train)), ("One Gaussian", mixture(train, 1)):
             yield name, *imputation_errors(partial(mixture_impute, gmm), test)
 
@@ -156,7 +156,7 @@ def novelty(data: Path) -> None:
         typical = surprise(train[-2048:])
 
         def score(samples: np.ndarray) -> float:
-            parts = zip(*corpus.frames(from_array(samples, 16_000), model.front_end), strict=True)
+            parts = zip(*rows_and_levels(from_array(samples, 16_000), model.front_end), strict=True)
             rows, levels = (np.concatenate(part, 1) for part in parts)
             found = surprise(rows[levels > silence_threshold(levels, model.front_end)])
             return distance((found - typical.mean()) / typical.std())

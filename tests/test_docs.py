@@ -8,36 +8,59 @@ from itertools import product
 from pathlib import Path
 
 import pytest
-from conftest import SAMPLE
+from conftest import FIXTURES, SAMPLE
 from typer.main import get_command
 
 from gammabm import recipes
 from gammabm.audio.dsp import front_end
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.cli.app import app
-from gammabm.models.architectures import variants
+from gammabm.models.architectures import ARCHITECTURES, variants
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize(
-    "pages", [["README.md"], ["docs/repair.md"], ["docs/speech.md", "docs/formats.md"], ["docs/tables.md"]], ids=str
-)
-def test_examples_run(pages, run, tmp_path, monkeypatch):
-    """In an empty folder, because a newcomer has no files of their own."""
-    monkeypatch.chdir(tmp_path)
-    text = "".join((ROOT / page).read_text() for page in pages)
-    blocks, names = re.findall(r"```(python|sh)\n(.*?)```", text, re.S), {}
+TUTORIALS = [["README.md"], ["repair.md"], ["speech.md", "formats.md"], ["tables.md"]]
+
+
+def run_examples(paths, run, with_torch=False):
+    """As a reader would, in order. The caller changes to an empty folder, because a newcomer has no files."""
+    text = "".join(path.read_text() for path in paths)
+    blocks, names = re.findall(r"```(python|sh)\n(.*?)```", text, re.S), {"__name__": __name__}
     assert blocks
     for language, code in blocks:
-        if "import torch" in code:  # it has a test of its own
+        if "import torch" in code and not with_torch:  # it has a test of its own
             continue
         if language == "python":
             exec(code, names)
         else:
             for line in code.splitlines():
                 run(*shlex.split(line, comments=True)[1:])
+
+
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    built_in = list(ARCHITECTURES)
+    yield
+    ARCHITECTURES[:] = built_in
+
+
+@pytest.mark.parametrize("pages", [*TUTORIALS, ["building-blocks.md"]], ids=str)
+def test_examples_run(pages, run, empty_folder):
+    run_examples([page for name in pages for page in PAGES if page.name == name], run)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pages", TUTORIALS, ids=str)
+def test_the_examples_of_the_last_release_run_unchanged(pages, run, empty_folder):
+    run_examples([FIXTURES / "manual-0.3.0" / name for name in pages], run)
+
+
+@pytest.mark.torch
+def test_the_rbm_serves_as_a_loss_in_pytorch(run, empty_folder):
+    run_examples([ROOT / "docs/building-blocks.md"], run, with_torch=True)
 
 
 @pytest.mark.torch

@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
 
+import numpy as np
 from msgspec import Meta
 
 from gammabm import options
 from gammabm.errors import InputError
 from gammabm.inference.gaussian import MAX_COVARIANCE_COLUMNS
-from gammabm.inference.likelihood import MAX_EXACT_UNITS
 from gammabm.models.architectures import ARCHITECTURES, Architecture, RBMArchitecture, variants
 from gammabm.models.architectures.balanced import BalancedGammaBernoulli
 from gammabm.models.architectures.conventional import GaussianBernoulli
@@ -35,15 +35,30 @@ def _unwhitened_units(situation: Situation) -> int:
 
 
 def _whitened_units(situation: Situation) -> int:
+    """A few units with exact gradients suit most tables. The size moves towards many as a table gets long and wide.
+
+    The ends of the ramps were chosen by the held-out density of public tables and of speech frames.
+    """
     n_rows, n_columns = situation["n_rows"], situation["n_columns"]
-    if n_rows >= 10_000 and n_columns >= 64:
-        return min(n_rows // ROWS_FOR_A_UNIT, 400)
-    affordable = int(math.log2(40_000 / n_columns))
-    return min(4 if n_rows < 100 else 8 if n_rows < 600 else MAX_EXACT_UNITS, affordable)
+    affordable = math.log2(40_000 / n_columns)  # the hidden states times the columns that each update sums over
+    few = min(np.interp(math.log(n_rows), np.log([50, 600]), [4, 12]), affordable)
+    many = min(n_rows / ROWS_FOR_A_UNIT, 400)
+    largeness = np.interp(n_rows, [5000, 10_000], [0, 1]) * np.interp(n_columns, [16, 64], [0, 1])
+    return int(few ** (1 - largeness) * many**largeness + 1e-9)
 
 
-def _exact_learning_rate(situation: Situation) -> float:
-    return 0.1 if situation["n_rows"] >= 1000 else 0.05
+def _whitened_learning_rate(situation: Situation) -> float:
+    return _by_size(situation, small=0.1 if situation["n_rows"] >= 1000 else 0.05, large=0.03)
+
+
+def _whitened_batch_size(situation: Situation) -> int:
+    return round(_by_size(situation, small=256, large=100))
+
+
+def _by_size(situation: Situation, small: float, large: float) -> float:
+    """From the value that did best up to 32 hidden units to the one that did best from 100 on."""
+    n_units = options.convert("n_components", situation["n_components"], int)
+    return float(np.interp(n_units, [32, 100], [small, large]))
 
 
 _OURS = tuple(recipe for recipe in RECIPES if recipe != "paper")
@@ -84,10 +99,8 @@ DEFAULTS: list[tuple[dict[str, Any], dict[str, Any]]] = [
 
     (_GENERATIVE_TABLE, {"whiten": _has_room_for_a_covariance, "n_components": _unwhitened_units}),
     ({**_GENERATIVE_TABLE, "whiten": True}, {"n_components": _whitened_units}),
-    (
-        {**_GENERATIVE_TABLE, "whiten": True, "n_components": tuple(range(1, MAX_EXACT_UNITS + 1))},
-        {"learning_rate": _exact_learning_rate, "batch_size": 256},
-    ),
+    ({**_GENERATIVE_TABLE, "whiten": True}, {"learning_rate": _whitened_learning_rate}),
+    ({**_GENERATIVE_TABLE, "whiten": True}, {"batch_size": _whitened_batch_size}),
 
     ({"recipe": "restoration"}, {"n_components": 256, "noise_steps": 600}),
     ({"recipe": "restoration"}, {"window": "hann", "window_seconds": 0.032, "gain": False, "top_db": 120.0}),

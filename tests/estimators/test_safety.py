@@ -22,7 +22,7 @@ from gammabm import (
     load,
 )
 from gammabm.inference import likelihood
-from gammabm.training import loop
+from gammabm.training import health, loop
 
 WINE = load_wine(as_frame=True).data
 
@@ -34,6 +34,34 @@ def test_sparse_counts_give_codes_that_separate_their_clusters():
     counts = rng.poisson(np.where(labels[:, None] == topics, 0.15, 0.005))
     clusters = KMeans(4, n_init=10, random_state=0).fit_predict(GammaRBM(16).fit_transform(counts))
     assert adjusted_rand_score(labels, clusters) > 0.9
+
+
+def clustered_counts(rates, mean_count):
+    """200 rows of Poisson counts, and their clusters. `rates` has one row for each cluster."""
+    rng = np.random.default_rng(1)
+    labels = rng.integers(len(rates), size=200)
+    return rng.poisson(mean_count * rates[labels] / rates.mean()), labels
+
+
+@pytest.mark.parametrize(
+    "rate_shape, mean_count, empty_share",
+    [(0.05, 0.03, 0.0), (0.3, 0.2, 0.4), (0.2, 1.0, 0.0)],
+    ids=["very sparse", "many empty columns", "columns that are zero within a cluster"],
+)
+def test_wide_sparse_counts_keep_their_hidden_units_alive(rate_shape, mean_count, empty_share):
+    rng = np.random.default_rng(0)
+    rates = rng.gamma(rate_shape, size=(3, 1000))
+    rates[:, rng.random(1000) < empty_share] = 0
+    counts, labels = clustered_counts(rates, mean_count)
+    codes = GammaRBM(8).fit_transform(counts)
+    assert (np.ptp(codes, axis=0) > 0.5).sum() >= 7
+    assert adjusted_rand_score(labels, KMeans(3, n_init=10, random_state=0).fit_predict(codes)) > 0.9
+
+
+def test_faint_clusters_in_sparse_counts_count_as_structure():
+    rng = np.random.default_rng(0)
+    counts, _ = clustered_counts(np.exp(rng.normal(0, 1, 2000) + rng.normal(0, 1.5, (5, 2000))), 0.01)
+    assert health._has_structure(counts) and not health._has_structure(rng.permuted(counts, axis=0))
 
 
 def test_weights_that_run_away_while_staying_finite_are_refused():

@@ -22,8 +22,6 @@ from gammabm.runtime.compilation import jit
 
 MAX_ENUMERATED = 20
 """Up to this many binary hidden units, Z is a sum over all their states."""
-MAX_EXACT_UNITS = 12
-"""Up to this many, training can afford that sum at every update."""
 _N_STEPS = 2000
 """The default number of steps of annealed importance sampling (AIS)."""
 _FEWEST_CHAINS = 128
@@ -155,8 +153,9 @@ def enumerated_log_z(network: Network) -> Array:
 
 def _log_masses(network: Network, on: Array) -> Array:
     rbm = network.rbm()
-    log_mass = -rbm.hidden_free_energy(on.astype(rbm.weights.dtype))
-    return jnp.where(rbm.hidden.allows(on), log_mass, -jnp.inf)
+    allowed = rbm.hidden.allows(on)
+    states = jnp.where(allowed[:, None], on, 1)  # the energy of a forbidden state would put NaN in the gradient
+    return jnp.where(allowed, -rbm.hidden_free_energy(states.astype(rbm.weights.dtype)), -jnp.inf)
 
 
 @partial(jit, float64=True)

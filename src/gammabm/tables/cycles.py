@@ -43,7 +43,7 @@ def begin(
     length, and a last cycle trains on all the rows.
     """
     network = models[MAIN]
-    objectives = {MAIN: plans.main_objective(network.architecture, config)}
+    objectives = {MAIN: plans.main_objective(network.architecture, config, data.sample)}
     if FILLER in models:
         objectives[FILLER] = MaskedFilling(n_frames=1)
     completions = Completions(network, evidence, config.random_state)

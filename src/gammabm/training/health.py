@@ -17,6 +17,9 @@ _LARGEST_ENERGY = 1e12
 _JUDGED_FROM_STEPS = 1000
 """With fewer steps a model may have found no use for its hidden units yet, and that is no fault."""
 _JUDGED_FROM_ROWS = 20
+_SHUFFLES = 10
+_MARGIN_OVER_SHUFFLES = 1.1
+"""Sparse counts whose clusters a spectral method finds exceeded their mean shuffle by a factor of 1.22 or more."""
 
 
 def failure(plan: Plan, what: str) -> TrainingError:
@@ -58,13 +61,34 @@ def _is_sound(network: Network, x: Array) -> Array:
 
 
 def _has_structure(sample: np.ndarray) -> bool:
-    """Whether any columns go together. If none do, the visible biases suffice and idle units are right.
-
-    For independent columns, the largest eigenvalue of the correlation matrix is near (1 + √(columns / rows))².
-    """
+    """Whether any columns go together. If none do, the visible biases suffice and idle units are right."""
     varying = sample[:, np.ptp(sample, axis=0) > 0].astype(np.float64)
-    n_rows, n_columns = varying.shape
-    if n_columns < 2:
+    if varying.shape[1] < 2:
         return False
-    largest = np.linalg.norm((varying - varying.mean(0)) / varying.std(0), 2) ** 2 / n_rows
+    centred = varying - varying.mean(0)
+    return _correlations_exceed_chance(centred) or _covariances_exceed_shuffles(centred)
+
+
+def _correlations_exceed_chance(centred: np.ndarray) -> bool:
+    """For independent columns, the largest eigenvalue of the correlation matrix is near (1 + √(columns / rows))²."""
+    n_rows, n_columns = centred.shape
+    largest = _largest_eigenvalue(centred / centred.std(0))
     return bool(largest > 1.3 * (1 + np.sqrt(n_columns / n_rows)) ** 2)
+
+
+def _covariances_exceed_shuffles(centred: np.ndarray) -> bool:
+    """A permutation test for sparse counts, where standardising lets the rarest columns drown the rest in noise.
+
+    It is for tables with more columns than rows. The covariances of a few columns exceed the margin by chance.
+    """
+    n_rows, n_columns = centred.shape
+    if n_columns <= n_rows:
+        return False
+    rng = np.random.default_rng(0)
+    by_chance = max(_largest_eigenvalue(rng.permuted(centred, axis=0)) for _ in range(_SHUFFLES))
+    return _largest_eigenvalue(centred) > _MARGIN_OVER_SHUFFLES * by_chance
+
+
+def _largest_eigenvalue(centred: np.ndarray) -> float:
+    """Of the covariance matrix of the columns."""
+    return float(np.linalg.norm(centred, 2) ** 2 / len(centred))

@@ -13,6 +13,7 @@ from gammabm.training.data import Data, check_size
 from gammabm.training.objectives.base import Objective
 from gammabm.training.objectives.contrastive import Contrastive
 from gammabm.training.objectives.reconstruction import Backpropagation, BinaryRefit, Finetuning
+from gammabm.training.objectives.sparse import SparseContrastive, has_many_zeros
 from gammabm.training.objectives.whitened import Whitened
 from gammabm.training.plan import MAIN, Plan, Stage, fixed
 from gammabm.training.rows import ArrayRows, Rows, Shuffled
@@ -35,7 +36,9 @@ def whole_run(
     def stage(name: str, objective: Objective, count: int, schedule: optax.Schedule) -> Stage:
         return Stage(name, {MAIN: objective}, count, schedule, fixed(data.shuffled), config.batch_size)
 
-    stages = [stage("main", main_objective(data.architecture, config), length, main_schedule(config, length))]
+    stages = [
+        stage("main", main_objective(data.architecture, config, data.sample), length, main_schedule(config, length))
+    ]
     if config.finetune:
         count = _FINETUNE_LENGTH * length
         schedule = optax.cosine_decay_schedule(_FINETUNE_RATE * rate, count)
@@ -76,7 +79,7 @@ def one_pass(model: Model, config: TrainingConfig, rows: np.ndarray) -> Plan:
         rate *= _ONLINE_RATE
     stage = Stage(
         name="main",
-        objectives={MAIN: main_objective(model.architecture, config)},
+        objectives={MAIN: main_objective(model.architecture, config, rows)},
         n_steps=-(-len(rows) // config.batch_size),
         schedule=optax.constant_schedule(rate),
         source=fixed(Shuffled(ArrayRows(rows), config.random_state + model.n_steps)),
@@ -86,11 +89,13 @@ def one_pass(model: Model, config: TrainingConfig, rows: np.ndarray) -> Plan:
     return starting_from(Plan({}, (stage,), config, rows[:2048], earlier_rows + len(rows)), model)
 
 
-def main_objective(architecture: Architecture, config: TrainingConfig) -> Objective:
+def main_objective(architecture: Architecture, config: TrainingConfig, sample: np.ndarray) -> Objective:
     if not isinstance(architecture, RBMArchitecture):
         return Backpropagation()
     if config.whiten:
         return Whitened(config.gibbs_steps, config.persistent)
+    if architecture.sharp_codes and not config.density and has_many_zeros(sample):
+        return SparseContrastive(config.gibbs_steps, config.persistent)
     return Contrastive(config.gibbs_steps, config.persistent)
 
 

@@ -12,9 +12,10 @@ from scipy import signal, special, stats
 
 from gammabm import AudioModel, GammaRBM, InputError, load
 from gammabm.audio import files
+from gammabm.audio.bundle import Bundle
 from gammabm.audio.dsp import suppression
 from gammabm.audio.io.sound import resample
-from gammabm.audio.repair import demonstration
+from gammabm.audio.repair import demonstration, denoising
 from gammabm.inference.posterior import Posterior, noisy
 from gammabm.inference.posterior.evidence import NoisyEvidence
 from gammabm.runtime import random
@@ -32,6 +33,16 @@ FLAWED = {
     "dropouts": CLEAN * (np.arange(len(CLEAN)) % 6000 < 5800),
     "band": resample(resample(CLEAN[None], RATE, 8000), 8000, RATE)[0],
 }
+
+
+def band_levels(x, low, high):
+    hertz, _, power = signal.spectrogram(x, RATE, "hann", 256)
+    return 10 * np.log10(power[(hertz > low) & (hertz < high)].sum(0) + 1e-20)
+
+
+def agreement(truth, estimate, low, high):
+    """The correlation over time of the level in a band. Noise that ignores the speech gives about 0."""
+    return np.corrcoef(band_levels(truth, low, high), band_levels(estimate, low, high))[0, 1]
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +82,7 @@ def test_each_flaw_is_named_alone_and_repaired_only_if_chosen(prior, flaw):
     if flaw == "band":
         hertz, power = signal.welch(np.stack([flawed, out]), RATE)
         assert power[1, hertz > 4500].sum() > 100 * power[0, hertz > 4500].sum()
+        assert agreement(CLEAN, out, 4200, 6000) > 0.7
     else:
         assert snr(CLEAN, out) > snr(CLEAN, flawed) + 4
 
@@ -162,7 +174,53 @@ def test_several_missing_bands_are_all_filled(prior):
     bands = [(1500, 2000), (3000, 3500)]
     notches = [(hertz > low) & (hertz < high) for low, high in bands]
     out = prior.restore(np.fft.irfft(spectrum * ~(notches[0] | notches[1])), RATE, missing=bands, level_db=0)[0]
-    assert all(np.linalg.norm(np.fft.rfft(out)[notch]) > 0.2 * np.linalg.norm(spectrum[notch]) for notch in notches)
+    for notch, band in zip(notches, bands, strict=True):
+        assert 0.2 < np.linalg.norm(np.fft.rfft(out)[notch]) / np.linalg.norm(spectrum[notch]) < 2
+        assert agreement(CLEAN, out, *band) > 0.8
+
+
+@pytest.mark.parametrize(
+    "options, repaired, said",
+    [
+        ({"missing": (1000, 1200), "only": "clipping"}, [], "found but left a lost band"),
+        ({"missing": (1000, 1200), "noise": (PINK[:RATE] / 99, RATE)}, ["noise"], "found but left a lost band"),
+        ({"missing": (1000, 1200), "only": "band"}, ["band"], "repaired a lost band"),
+        ({"missing": (3500, 8000), "only": "clipping"}, ["band"], "repaired a lost band"),
+    ],
+)
+def test_a_lost_band_is_called_repaired_only_if_it_was_filled(prior, options, repaired, said, tmp_path):
+    outcome = prior.restore_file(write_wav(tmp_path / "a.wav", FLAWED["band"]), tmp_path / "b.wav", **options)
+    assert outcome.repaired == repaired and said in str(outcome) and "filled the given band" in str(outcome)
+    out = files.read(tmp_path / "b.wav")[0][0]
+    hertz, power = signal.welch(np.stack([FLAWED["band"], out]), RATE)
+    assert (power[1, hertz > 4500].sum() > 100 * power[0, hertz > 4500].sum()) == ("band" in repaired)
+    assert snr(FLAWED["band"], out) < 40
+
+
+def band_error(model, low, high):
+    """In dB, between the true and the filled spectrogram of a band, over the frames that hold speech."""
+    out = model.restore(CLEAN, RATE, missing=(low, high), level_db=0)[0]
+    levels = [band_levels(x, low, high) for x in (CLEAN, out)]
+    return np.sqrt(np.mean((levels[0] - levels[1])[levels[0] > np.median(levels[0])] ** 2))
+
+
+def test_the_filler_fills_a_wide_band_better_than_its_rbm_does(prior):
+    alone = AudioModel(Bundle({name: model for name, model in prior.bundle.models.items() if "filler" not in name}))
+    assert band_error(prior, 1000, 3000) < 0.9 * band_error(alone, 1000, 3000)
+
+
+@pytest.mark.parametrize("part", ["network", "suppressor", "rbm"])
+def test_each_of_the_three_gains_helps_against_rumble(prior, part, monkeypatch):
+    rumble = signal.sosfilt(signal.butter(4, 20, fs=RATE, output="sos"), PINK)[: len(CLEAN)]
+    noisy = CLEAN + rumble * CLEAN.std() / rumble.std() / 10 ** (5 / 20)
+    whole = snr(CLEAN, prior.restore(noisy, RATE, only="noise")[0])
+    without = {
+        "network": (denoising, "_estimate_every_frame", lambda _, x: (np.ones_like(x), np.zeros_like(x))),
+        "suppressor": (suppression, "gain", lambda power, _: np.ones_like(power)),
+        "rbm": (denoising, "PRIOR_WEIGHT", 0),
+    }
+    monkeypatch.setattr(*without[part])
+    assert whole > snr(CLEAN, prior.restore(noisy, RATE, only="noise")[0]) + 2
 
 
 @pytest.mark.parametrize(

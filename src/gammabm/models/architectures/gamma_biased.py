@@ -14,6 +14,11 @@ from gammabm.models.units import Bernoulli, Gamma
 
 LEAST_SHAPE = 0.05
 """Of the all-off state. A tiny shape would be proper too, but would give that state nearly all the mass."""
+_CONSTANT_SHAPE = 100.0
+"""The shape that the bias of a constant column starts with, so that hidden units gain little by sharpening it.
+
+A unit's starting shapes add up to about 10, so sharpening all constant columns gains it at most 10 / (2 · 100) nats.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,14 +42,14 @@ class BiasedGammaBernoulli(RBMArchitecture):
         n_columns, n_hidden = rows.shape[1], self.n_components
         mean = rows.mean(0)
         variation = rows.std(0) / mean
-        variation = np.where(variation > 1e-6, np.maximum(variation, 1e-3), 1)  # a constant column has none to go by
+        varies = variation > 1e-6
+        variation = np.where(varies, np.maximum(variation, 1e-3), 1)  # a constant column has none to go by
         # Units start unlike each other, and as sharp as leaves their logits within a few nats of 0.
         log_shape = np.log(6 / (n_columns * variation**2))[:, None] + rng.normal(0, 1, (n_columns, n_hidden))
         # With few units for many columns, the biases must supply the data's shape, or all units switch on to help.
         fitted_shape = 0.5 / np.maximum(np.log(mean) - np.log(rows).mean(0), variation**2 / 50)
-        bias = np.maximum(
-            0.05 / variation**2, fitted_shape * (1 - 5 * n_hidden / n_columns) * (rows.std(0) > 1e-6 * mean)
-        )
+        bias = np.maximum(0.05 / variation**2, fitted_shape * (1 - 5 * n_hidden / n_columns))
+        bias = np.where(varies, bias, _CONSTANT_SHAPE)
         return {
             "weights": np.stack([log_shape + rng.normal(0, 1, log_shape.shape), log_shape]),
             "visible_bias": np.tile(np.log(bias)[:, None], (2, 1, 1)),

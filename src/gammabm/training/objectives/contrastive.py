@@ -43,7 +43,8 @@ class Contrastive(NetworkObjective):
 
         def build(params: trees.Arrays) -> tuple[RBM, Array]:
             raw = trees.replaced(model, params).params.main
-            return architecture.rbm(raw), architecture.log_prior(raw)
+            rbm = architecture.rbm(raw)
+            return rbm, architecture.log_prior(raw) - self.penalty(rbm, batch)
 
         (rbm, log_prior), pull_back = jax.vjp(build, trees.learned(model))
         data = rbm.visible.statistics(model.transform.forward(batch))
@@ -57,6 +58,10 @@ class Contrastive(NetworkObjective):
         )
         (gradient,) = pull_back((of_rbm, -jnp.ones_like(log_prior)))
         return Gradient(gradient, (of_rbm.visible_bias**2).mean(), negative.v if self.persistent else ())
+
+    def penalty(self, rbm: RBM, batch: Array) -> Array | float:
+        """What is added to the mean negative log-likelihood of a batch."""
+        return 0.0
 
     def negative(self, rbm: RBM, key: Key, hidden_natural: Array) -> gibbs.Sweep:
         """The last sweep of the chains that give the negative samples."""

@@ -14,6 +14,10 @@ from gammabm.runtime.random import Key
 from gammabm.training.objectives.base import Gradient, descend
 from gammabm.training.objectives.contrastive import Contrastive
 
+MAX_EXACT_UNITS = 12
+_MAX_EXACT_VALUES = 2**18
+"""Up to so many hidden units, and hidden states times columns, every update sums over all the states."""
+
 
 @dataclass(frozen=True)
 class Whitened(Contrastive):
@@ -32,7 +36,8 @@ class Whitened(Contrastive):
         def exact_loss(trial: Network) -> Array:
             return likelihood.enumerated_log_z(trial) - trial.warped_log_density(y).mean()
 
-        if model.architecture.n_components <= likelihood.MAX_EXACT_UNITS:
+        n_units = model.architecture.n_components
+        if n_units <= MAX_EXACT_UNITS and 2**n_units * model.n_columns <= _MAX_EXACT_VALUES:
             return descend(exact_loss, model, carry)
 
         rbm = model.rbm()
