@@ -1,4 +1,4 @@
-"""Every default, in one table. A recipe fills in the options that the user leaves out, and has no other effect."""
+"""The default of every option, in one table. A recipe only fills in the options that the user leaves out."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -48,7 +48,8 @@ def _whitened_units(situation: Situation) -> int:
 
 
 def _whitened_learning_rate(situation: Situation) -> float:
-    return _by_size(situation, small=0.1 if situation["n_rows"] >= 1000 else 0.05, large=0.03)
+    small = float(np.interp(situation["n_rows"], [700, 1000], [0.05, 0.1]))
+    return _by_size(situation, small, large=0.03)
 
 
 def _whitened_batch_size(situation: Situation) -> int:
@@ -157,15 +158,15 @@ _RECIPE_ACCEPTS: dict[str, Callable[[type[Architecture]], bool]] = {
 _COMPANION_NEEDS = {"imputer": (BiasedGammaBernoulli, GaussianBernoulli), "noise_steps": (BiasedGammaBernoulli,)}
 
 
-def defaults(given: Situation, fixed: frozenset[str] = frozenset()) -> dict[str, Any]:
-    """The defaults for what is `given`. The `fixed` options keep the paper's values, whatever the recipe."""
+def defaults(given: Situation, unused: frozenset[str] = frozenset()) -> dict[str, Any]:
+    """The defaults for what is `given`. The `unused` options have no effect on the model, so no recipe changes them."""
     found: dict[str, Any] = {}
     for conditions, values in DEFAULTS:
         situation = found | dict(given)
         if not all(situation.get(name) in _alternatives(wanted) for name, wanted in conditions.items()):
             continue
         for name, value in values.items():
-            if name not in fixed or not conditions:
+            if name not in unused or not conditions:
                 found[name] = value(situation) if callable(value) else value
     return found
 

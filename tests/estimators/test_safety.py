@@ -68,7 +68,7 @@ def test_weights_that_run_away_while_staying_finite_are_refused():
     plan = plan_for(WINE.to_numpy("f"), n_components=16, n_iter=1)
     huge = with_main_params(plan, visible_bias=plan.network.params.main["visible_bias"] + 45)
     with pytest.raises(TrainingError, match="diverged"):
-        loop.train(loop.begin(huge))
+        loop.run_and_check(loop.begin(huge))
 
 
 def test_a_diverging_partial_fit_raises_and_keeps_the_last_sound_model():

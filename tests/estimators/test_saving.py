@@ -55,6 +55,16 @@ def test_files_and_pickles_give_the_same_answers(estimator, table, method, run, 
     assert "malic_acid" in run("info", path).out
 
 
+def test_a_copy_of_an_imputer_goes_on_with_new_draws():
+    imputer = RBMImputer(3, n_iter=5).fit(GAPS)
+    first = imputer.rbm_.sample(3)
+    copy = pickle.loads(pickle.dumps(imputer))
+    assert copy.rbm_.get_params() == imputer.rbm_.get_params()
+    second = np.asarray(copy.rbm_.sample(3))
+    assert (second != np.asarray(first)).all()
+    np.testing.assert_array_equal(second, imputer.rbm_.sample(3))
+
+
 def test_a_pickle_keeps_scikit_learns_settings_and_notices_damage():
     rbm = GammaRBM(16, n_iter=1).set_output(transform="pandas").fit(WINE)
     content = pickle.dumps(rbm)

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import pickle
 from functools import cache
 
 import jax
@@ -98,7 +99,17 @@ def test_the_sampled_log_z_has_the_exact_gradient_and_gives_up_far_away():
         error = sampled.params.main[name] - exact.params.main[name]
         assert np.linalg.norm(error) < 0.15 * np.linalg.norm(exact.params.main[name])
     far = trained.with_params(main=trained.params.main | {"hidden_bias": trained.params.main["hidden_bias"] + 30})
-    assert np.isnan(reweighted(far, trained))
+    value, gradient = jax.jit(jax.value_and_grad(reweighted))(far, trained)
+    assert np.isnan(value) and np.isnan(gradient.params.main["weights"]).all()
+
+
+def test_copies_of_a_model_are_one_type_of_pytree_and_other_models_are_not():
+    rbm = fitted("whitened")
+    structure = jax.tree.structure(rbm.to_jax())
+    for again in pickle.loads(pickle.dumps(rbm)).to_jax(), pickle.loads(pickle.dumps(rbm.to_jax())):
+        assert jax.tree.structure(again) == structure
+    other = pickle.loads(pickle.dumps(rbm)).partial_fit(rbm.sample(50, random_state=0))
+    assert jax.tree.structure(other.to_jax()) != structure
 
 
 def test_what_a_model_cannot_do_is_refused():

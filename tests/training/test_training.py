@@ -65,7 +65,7 @@ def test_dead_hidden_units_stop_with_advice(n_rows):
     plan = plan_for(TABLE[:n_rows], n_components=16, learning_rate=1e-6)
     dead = with_main_params(plan, hidden_bias=np.full(16, -1e3, "f"))
     with pytest.raises(TrainingError, match=r"every hidden unit has died.*learning_rate"):
-        loop.train(loop.begin(dead))
+        loop.run_and_check(loop.begin(dead))
 
 
 @pytest.mark.parametrize("table", [TABLE[:1], TABLE[:3], np.ones((2000, 6)), RNG.gamma(2, 1, (2000, 6))])
@@ -80,12 +80,12 @@ def test_a_resumed_run_ends_with_the_same_weights(options, tmp_path):
     plan, settings = plan_for(TABLE, **options), recipes.resolve(options)
     run = resuming.Run(settings, Data(ArrayRows(TABLE), settings.architecture, 0))
     blocks = []
-    whole = loop.train(loop.begin(plan), [blocks.append]).model()
+    whole = loop.run_and_check(loop.begin(plan), [blocks.append]).model()
     assert blocks[-1].position == plan.n_steps and whole.history[-1]["learning_rate"] < 0.01
     for progress in blocks:
         snapshot = ModelFile({"main": entries.to_entry(replace(whole, history=progress.history))})
         resuming.save(tmp_path / "checkpoint", run, progress, snapshot)
-        resumed = loop.train(resuming.resume(tmp_path / "checkpoint", run, plan)).model()
+        resumed = loop.run_and_check(resuming.resume(tmp_path / "checkpoint", run, plan)).model()
         np.testing.assert_array_equal(arrays(resumed), arrays(whole))
         assert resumed.history == whole.history
 

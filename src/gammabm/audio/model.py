@@ -152,7 +152,7 @@ class AudioModel:
         return paper_parameters(self.model, part)
 
     def to_jax(self) -> Machine:
-        """The model as a pytree with `encode`, `decode`, `free_energy`, `log_prob` and `gibbs`, on rows of `frames`."""
+        """The main model as a pytree with `encode`, `decode`, `free_energy`, `log_prob` and `gibbs`, on `frames`."""
         return Machine.of(self.model)
 
     def to_torch(self) -> "TorchMachine":
@@ -162,7 +162,7 @@ class AudioModel:
         return TorchMachine(self.to_jax())
 
     def frames(self, waveform: ArrayLike, sr: int) -> np.ndarray:
-        """The rows that the model sees, as (channels, frames, columns). They are the frames that `encode` encodes.
+        """The rows that the main model sees, as (channels, frames, columns). Its codes have the same frames.
 
         A row holds the magnitudes of one frame, divided by its gain if the model has one.
         """
@@ -314,11 +314,10 @@ class AudioModel:
         if "model_file" in state:
             self.bundle = Bundle.from_file(ModelFile.from_bytes(state["model_file"]))
             return
-        # Before format 5, a pickle held one model, and named the packaged model that filled its other role.
-        header = {"front_end": vars(state["front_end"]), "typical_energy": state["typical_energy"]}
-        self.bundle = Bundle.from_file(pickles.model_file(state["model"], **header))
+        stored, partner = pickles.of_audio_model(state)
+        self.bundle = Bundle.from_file(stored)
         for role, other in chain.from_iterable(roles.items() for roles in ROLES.values()):
-            if other == state["partner"]:
+            if other == partner:
                 self.bundle = self.bundle.joined(role, self.load(FILES[other]).bundle)
 
     def __repr__(self) -> str:

@@ -57,10 +57,6 @@ def restore(
     named = [_band(text) for text in missing or []]
     loaded = runtime.load_model(model, "restoration")
     restorer = loaded.restorer(only=only or None, missing=named, noise=noise, level_db=level)
-    if named:
-        top = loaded.require_density().front_end.sample_rate / 2
-        if any(high > top for _, high in named):
-            console.note(f"the model ends at {top:g} Hz, so nothing above that is filled")
     if report:
         from gammabm.audio.repair.excerpts import most_changed
         from gammabm.reports.repair import RepairReport

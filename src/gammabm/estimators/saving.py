@@ -11,7 +11,7 @@ from gammabm.storage.atomic import PathLike
 
 
 class SavedEstimator(BaseEstimator, ABC):
-    """A pickle holds the class, its parameters and the bytes of the file, so it names nothing internal."""
+    """A pickle holds the class, its parameters and the bytes of the file. It names only the class's own module."""
 
     _file_class: ClassVar[type[container.File]]
     _fitted_attributes: ClassVar[tuple[str, ...]]

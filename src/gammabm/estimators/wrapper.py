@@ -58,25 +58,29 @@ class RBMWrapper(SavedEstimator):
     @classmethod
     def from_file(cls, stored: ModelFile) -> Self:
         self = cls()
-        self._adopt_file(stored)
         parameters = header_of(stored).parameters
         if not parameters.keys() <= self.get_params().keys():
             raise InputError(f"the file is damaged: its parameters are not those of {cls.__name__}")
-        return self.set_params(**parameters)
+        self.set_params(**parameters)
+        self._adopt_file(stored)
+        return self
 
     def _fitted(self) -> GammaRBM:
         check_is_fitted(self)
         return self.rbm_
 
-    def _fit_rbm(self, x: np.ndarray) -> None:
-        """Set `rbm_` from rows that have been checked."""
-        rbm = GammaRBM(
+    def _new_rbm(self, limits: np.ndarray | None) -> GammaRBM:
+        return GammaRBM(
             self.n_components,
             recipe="generative",
-            detection_limits=inputs.limits(self, self.detection_limits),
+            detection_limits=limits,
             n_iter=self.n_iter,
             random_state=self.random_state,
         )
+
+    def _fit_rbm(self, x: np.ndarray) -> None:
+        """Set `rbm_` from rows that have been checked."""
+        rbm = self._new_rbm(inputs.limits(self, self.detection_limits))
         inputs.set_columns(rbm, x.shape[1], inputs.column_names(self))
         rbm._fit(x, progress.printer(self))
         self.rbm_ = rbm
@@ -105,9 +109,23 @@ class RBMWrapper(SavedEstimator):
         return {"n_components": self.n_components, "n_iter": self.n_iter}
 
     def _adopt_file(self, stored: ModelFile) -> None:
-        self.rbm_ = GammaRBM.from_file(stored)
+        self.rbm_ = self._new_rbm(limits=None)
+        self.rbm_._adopt_file(stored)
+        self.rbm_.set_params(detection_limits=self.rbm_._table.limits)
         inputs.set_columns(self, self.rbm_.n_features_in_, stored.columns)
         self._adopt_own_values(header_of(stored).fitted)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if hasattr(self, "rbm_"):  # so that a copy does not repeat the draws that have been made
+            state["n_draws"] = getattr(self.rbm_, "_n_draws", 0)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        n_draws = state.pop("n_draws", 0)
+        super().__setstate__(state)
+        if n_draws:
+            self.rbm_._n_draws = n_draws
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -21,7 +21,7 @@ from gammabm.storage import entries
 from gammabm.storage.bundles import MAIN, ModelFile
 
 
-class Frame:
+class Trained:
     """The trained model, which supplies everything that is not learned. JAX treats it as a constant."""
 
     def __init__(self, model: Model) -> None:
@@ -36,11 +36,17 @@ class Frame:
             )
         return found
 
+    @cached_property
+    def _identity(self) -> tuple[Any, ...]:
+        """It is the same for every copy of a model, so that their pytrees can be combined."""
+        model = self.model
+        return model.architecture, model.config, model.log_z, entries.fingerprint(model)
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Frame) and other.model is self.model
+        return isinstance(other, Trained) and other._identity == self._identity
 
     def __hash__(self) -> int:
-        return hash(self.model)
+        return hash(entries.fingerprint(self.model))
 
     def __repr__(self) -> str:
         return repr(self.model.architecture)
@@ -67,32 +73,32 @@ class Machine:
 
     params: dict[str, Array]
     """The raw parameters by name. They are unconstrained, so any gradient step leaves a valid model."""
-    frame: Frame = field(metadata={"static": True})
+    trained: Trained = field(metadata={"static": True})
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        return cls({_short(path): array for path, array in model.parameters().items()}, Frame(model))
+        return cls({_short(path): array for path, array in model.parameters().items()}, Trained(model))
 
     def encode(self, x: ArrayLike) -> Array:
         """The code of each row, which is the mean of the hidden units given that row."""
-        return self._apply(Network.encode, x, self.frame.model.n_columns)
+        return self._apply(Network.encode, x, self.trained.model.n_columns)
 
     def decode(self, h: ArrayLike) -> Array:
         """The row that each code stands for, which is the mean of the visible units in the user's units."""
-        return self._apply(Network.decode, h, self.frame.model.architecture.n_components)
+        return self._apply(Network.decode, h, self.trained.model.architecture.n_components)
 
     def free_energy(self, x: ArrayLike) -> Array:
         """Minus the log density of each row, up to the constant log Z."""
-        self.frame.model.require_rbm("a free energy")
-        return self._apply(Network.free_energy, x, self.frame.model.n_columns)
+        self.trained.model.require_rbm("a free energy")
+        return self._apply(Network.free_energy, x, self.trained.model.n_columns)
 
     def log_prob(self, x: ArrayLike) -> Array:
         """The normalised log density of each row, in nats. Its gradient includes that of log Z.
 
-        With more than 20 hidden units, log Z is estimated from samples of the trained model. The result is then NaN
-        if the parameters have moved too far from the trained ones for those samples to apply.
+        With more than 20 hidden units, log Z is estimated from samples of the trained model. The result and its
+        gradient are then NaN if the parameters have moved too far from the trained ones for those samples to apply.
         """
-        model = self.frame.model
+        model = self.trained.model
         model.require_rbm("log_prob")
         if not model.has_density:
             raise InputError(
@@ -104,7 +110,7 @@ class Machine:
             if likelihood.can_enumerate(model):
                 log_z = likelihood.enumerated_log_z(network)
             else:
-                log_z = self.frame.reweighted(network, _cast(model.network, rows.dtype))
+                log_z = self.trained.reweighted(network, _cast(model.network, rows.dtype))
             return -network.free_energy(rows) - log_z
 
         return self._apply(log_prob, x, model.n_columns)
@@ -115,7 +121,7 @@ class Machine:
         `key` is a key of `jax.random`. The draws count as constants, as contrastive divergence needs them to, so
         their gradient is zero.
         """
-        self.frame.model.require_rbm("a Gibbs sweep")
+        self.trained.model.require_rbm("a Gibbs sweep")
         words = jax.random.bits(key, (2,), jnp.uint32)
 
         def sweep(network: Network, rows: Array) -> Array:
@@ -125,7 +131,7 @@ class Machine:
             h = gibbs.start(rbm, words, rbm.hidden_natural(v))
             return network.transform.inverse(rbm.visible.values(gibbs.sweep(rbm, words, 0, h).v))
 
-        return self._apply(sweep, x, self.frame.model.n_columns)
+        return self._apply(sweep, x, self.trained.model.n_columns)
 
     def _apply(self, function: Callable[[Network, Array], Array], x: Any, width: int) -> Array:
         """`function` of the network with these parameters, and of `x` as a matrix of rows."""
@@ -133,7 +139,7 @@ class Machine:
         if x.ndim == 0 or x.shape[-1] != width:
             raise InputError(f"an array of shape (..., {width}) is needed, not {x.shape}")
         dtype = jnp.result_type(jnp.float32, x, *self.params.values())
-        model = self.frame.model
+        model = self.trained.model
         network = trees.replaced(model.network, {path: self.params[_short(path)] for path in model.parameters()})
         with jax.default_matmul_precision("highest"):
             result = function(_cast(network, dtype), x.reshape(-1, width).astype(dtype))

@@ -41,10 +41,11 @@ class Reweighted:
             return cls(*thread.submit(prepare).result())
 
     def __call__(self, network: Network, trained: Network) -> Array:
-        """It is NaN once the parameters have moved so far that the states no longer stand for the model."""
+        """It and its gradient are NaN once the parameters have moved too far for the states to stand for the model."""
         rbm = network.rbm()
-        states = jnp.asarray(self.states, rbm.weights.dtype)
+        # The barrier keeps the compiler from multiplying these large constants itself, which takes it seconds.
+        states = jax.lax.optimization_barrier(jnp.asarray(self.states, rbm.weights.dtype))
         log_weights = trained.rbm().hidden_free_energy(states) - rbm.hidden_free_energy(states)
         effective_share = 1 / (len(states) * (jax.nn.softmax(log_weights) ** 2).sum())
         estimate = self.log_z.value + jax.nn.logsumexp(log_weights) - np.log(len(states)).item()
-        return jnp.where(effective_share >= _LEAST_EFFECTIVE_SHARE, estimate, jnp.nan)
+        return estimate * jnp.where(effective_share >= _LEAST_EFFECTIVE_SHARE, 1, jnp.nan)

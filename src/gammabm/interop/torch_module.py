@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from gammabm.interop.machine import Frame, Machine
+from gammabm.interop.machine import Machine, Trained
 from gammabm.runtime.compilation import jit
 
 try:
@@ -30,7 +30,7 @@ class TorchMachine(torch.nn.Module):
 
     def __init__(self, machine: Machine) -> None:
         super().__init__()
-        self._frame = machine.frame
+        self._trained = machine.trained
         self._names = tuple(machine.params)
         for name, array in machine.params.items():
             self.register_parameter(_attribute(name), torch.nn.Parameter(torch.tensor(np.asarray(array))))
@@ -62,7 +62,7 @@ class TorchMachine(torch.nn.Module):
             return self._call("gibbs", x, seed.int())
 
     def extra_repr(self) -> str:
-        return repr(self._frame)
+        return repr(self._trained)
 
     def _call(self, method: str, x: torch.Tensor, *seed: torch.Tensor) -> torch.Tensor:
         x = torch.atleast_1d(torch.as_tensor(x))
@@ -71,7 +71,7 @@ class TorchMachine(torch.nn.Module):
         rows = x.reshape(-1, x.shape[-1]).to(dtype)
         count = len(rows)
         padded = torch.cat([rows, rows[-1:].detach().expand(_padded_count(count) - count, -1)]) if count else rows
-        function = _Method(self._frame, self._names, method)
+        function = _Method(self._trained, self._names, method)
         (result,) = _Bridge.apply(function, padded, *(param.to(dtype) for param in params), *seed)
         return result[:count].reshape(x.shape[:-1] + result.shape[1:])
 
@@ -98,13 +98,13 @@ class _Bridge(torch.autograd.Function):
 class _Method:
     """A method of a machine, as a function of the rows, the parameters and any seed."""
 
-    frame: Frame
+    trained: Trained
     names: tuple[str, ...]
     method: str
 
     def __call__(self, rows: Array, *rest: Array) -> tuple[Array, ...]:
         params, seeds = rest[: len(self.names)], rest[len(self.names) :]
-        machine = Machine(dict(zip(self.names, params, strict=True)), self.frame)
+        machine = Machine(dict(zip(self.names, params, strict=True)), self.trained)
         return (getattr(machine, self.method)(*map(jax.random.key, seeds), rows),)
 
 

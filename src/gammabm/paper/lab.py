@@ -219,7 +219,7 @@ class Lab(ExitStack):
 
             start = loop.begin(plan)
             record(start)  # a small corpus is trained in one block of steps, and a curve needs two points
-            model = loop.train(start, [record]).model()
+            model = loop.run_and_check(start, [record]).model()
             write_text(path.with_suffix(".history.json"), json.dumps(history))
             AudioModel(Bundle({MAIN: SpectralModel(model, front)})).save(path)
         model = self.model(spec).model

@@ -44,7 +44,7 @@ def fit(x: np.ndarray, settings: Settings, limits: np.ndarray | None, on_progres
         plan = plans.whole_run(models[MAIN], data, config)
         if FILLER in models:
             plan = with_filler(plan, models[FILLER])
-        finished = loop.train(loop.begin(plan), [report])
+        finished = loop.run_and_check(loop.begin(plan), [report])
         model = finished.model()
         if plan.n_steps >= _USAGE_FROM_STEPS:
             model = model.with_usage(plan.short_sample[:BLOCK_ROWS])

@@ -14,8 +14,13 @@ _FOLDS = 5
 _MOST_INFLATION = 0.25
 _NEGLIGIBLE = 0.01
 """Noise blurs fine detail, so an inflation of the variance by less than this share is left out."""
-_LEAST_ROWS = 2000
-"""A smaller table is completed several times over, which lowers the noise of each iteration."""
+_LEAST_ROWS, _MOST_COPIED_VALUES = 2000, 2**16
+"""A shorter table is completed several times over, which lowers the noise of each iteration, if it is small enough."""
+_SHRINKAGE_ROWS = 18
+"""With more rows than this for each column, the limit on the shrinkage falls with the cube of their number. More
+shrinkage would only serve a few wild rows."""
+_NARROW_ITERATIONS, _WIDE_ITERATIONS, _COMPLETE_ITERATIONS = 40, 10, 2
+"""A complete table needs only one iteration to fit the shapes of its warps, and one after that."""
 _NARROW_COLUMNS = 256
 """A wider table gets fewer iterations, and its warps get no shapes, because both cost too much."""
 
@@ -34,7 +39,7 @@ def fit(evidence: Evidence, domain: Domain, seed: int, on_progress: OnProgress) 
     warp, constant = warps.fit_links(evidence, signed=domain == "real")
     unshaped = constant | ((warp.linear > 0) & (domain != "real"))
 
-    copies = max(1, min(_LEAST_ROWS // n_rows, 2**16 // evidence.values.size)) if incomplete else 1
+    copies = max(1, min(_LEAST_ROWS // n_rows, _MOST_COPIED_VALUES // evidence.values.size)) if incomplete else 1
     order = np.tile(rng.permutation(n_rows), copies)
     fold = np.tile(np.arange(n_rows) % _FOLDS, copies)
     folds = [np.flatnonzero(fold == index) for index in range(min(_FOLDS, n_rows))]
@@ -45,8 +50,10 @@ def fit(evidence: Evidence, domain: Domain, seed: int, on_progress: OnProgress) 
     links[unknown] = np.clip(warp.centre, lower, upper)[unknown]
 
     precisions = [np.eye(n_columns)] * len(folds)
-    most_shrinkage = (18 * n_columns / n_rows) ** 3  # in a long table, more would only serve a few wild rows
-    n_iterations = (40 if narrow else 10) if incomplete else 2
+    most_shrinkage = (_SHRINKAGE_ROWS * n_columns / n_rows) ** 3
+    n_iterations = _COMPLETE_ITERATIONS
+    if incomplete:
+        n_iterations = _NARROW_ITERATIONS if narrow else _WIDE_ITERATIONS
     for iteration in range(n_iterations):
         on_progress("Fitting the transform", iteration, n_iterations)
         if incomplete:

@@ -44,7 +44,7 @@ def run(progress: Progress, callbacks: Sequence[Callback] = ()) -> Progress:
     return progress
 
 
-def train(progress: Progress, callbacks: Sequence[Callback] = ()) -> Progress:
+def run_and_check(progress: Progress, callbacks: Sequence[Callback] = ()) -> Progress:
     """Train to the end of the plan. Raise `TrainingError` if the model diverges or its hidden units are dead."""
     progress = run(progress, callbacks)
     health.check_alive(progress.plan, progress.model())

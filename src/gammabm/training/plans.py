@@ -29,7 +29,7 @@ _ONLINE_RATE = 0.2
 def whole_run(
     network: Network, data: Data, config: TrainingConfig, importance: tuple[float, ...] | None = None
 ) -> Plan:
-    """The main stage and any later ones. `importance` is the weight of each column in the error of a reconstruction."""
+    """The main stage and any fine-tuning. `importance` weights the columns in the error of a reconstruction."""
     length = n_steps(data.architecture, config, data.rows_in_an_epoch)
     rate = config.learning_rate
 
@@ -43,12 +43,16 @@ def whole_run(
         count = _FINETUNE_LENGTH * length
         schedule = optax.cosine_decay_schedule(_FINETUNE_RATE * rate, count)
         stages.append(stage("finetune", Finetuning(importance), count, schedule))
-    if config.binary:
-        assert importance, "the search for binary codes needs the importance of each column"
-        count = length // 2 + 1
-        schedule = optax.cosine_decay_schedule(_BINARY_RATE * rate, count)
-        stages.append(stage("binary", BinaryRefit(importance), count, schedule))
     return Plan({MAIN: network}, tuple(stages), config, data.sample, data.n_rows)
+
+
+def with_binary_refit(plan: Plan, importance: tuple[float, ...]) -> Plan:
+    """`plan`, followed by a stage that fits a decoder to the binary codes that a search with `importance` finds."""
+    main = plan.stages[0]
+    count = main.n_steps // 2 + 1
+    schedule = optax.cosine_decay_schedule(_BINARY_RATE * plan.config.learning_rate, count)
+    stage = replace(main, name="binary", objectives={MAIN: BinaryRefit(importance)}, n_steps=count, schedule=schedule)
+    return replace(plan, stages=(*plan.stages, stage))
 
 
 def from_scratch(rows: Rows, architecture: Architecture, config: TrainingConfig) -> Plan:

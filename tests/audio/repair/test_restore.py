@@ -227,6 +227,7 @@ def test_each_of_the_three_gains_helps_against_rumble(prior, part, monkeypatch):
     "options, cause",
     [
         ({"only": "hum"}, "choose from"),
+        ({"only": []}, "nothing to repair"),
         ({"missing": (1, 2, 3)}, "not a band"),
         ({"noise": np.zeros(RATE)}, "digital silence"),
         ({"noise": PINK[:RATE], "only": "clipping"}, "no use"),

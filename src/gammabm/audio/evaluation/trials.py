@@ -17,6 +17,7 @@ from gammabm.audio.evaluation.metrics import Scores
 from gammabm.audio.io.sound import Sound
 from gammabm.audio.tasks.reconstruction import SpectralTransform, resynthesise
 from gammabm.errors import InputError, OnError
+from gammabm.runtime.threads import usable_cpus
 
 
 @dataclass(frozen=True)
@@ -138,11 +139,10 @@ def scored(trials: Iterable[Trial], names: Sequence[str] | None = None) -> Itera
 @cache
 def _workers() -> tuple[Any, int]:
     """A pool of our own: loky's shared one belongs to joblib, which fails on finding it set up by someone else."""
-    from joblib import cpu_count
     from joblib.externals.loky import ProcessPoolExecutor
 
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    return ProcessPoolExecutor(cpu_count(), timeout=60, env=one_thread), cpu_count()
+    return ProcessPoolExecutor(usable_cpus(), timeout=60, env=one_thread), usable_cpus()
 
 
 def evaluate(trials: Iterable[Trial], names: Sequence[str] | None = None) -> Evaluation:

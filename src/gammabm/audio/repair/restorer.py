@@ -85,6 +85,8 @@ class Request:
         if self.only is not None:
             is_list = isinstance(self.only, Iterable) and not isinstance(self.only, str)
             chosen = {options.convert("only", name, Flaw) for name in (self.only if is_list else [self.only])}
+            if not chosen and not any_named:
+                raise InputError(f"only={self.only!r} leaves nothing to repair; choose from {', '.join(FLAWS)}")
             return [flaw for flaw in FLAWS if flaw in chosen]
         if not any_named:
             return list(FLAWS)

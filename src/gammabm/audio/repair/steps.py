@@ -88,7 +88,11 @@ class FillBands:
                 repairs.append(Repair("band", found.describe("band")))
         if self.named:
             levels |= dict.fromkeys(self.named, bands.NAMED_LEVEL_DB)
-            repairs.append(Repair(None, "filled the given band" if len(self.named) == 1 else "filled the given bands"))
+            said = "filled the given band" if len(self.named) == 1 else "filled the given bands"
+            top = front_end.sample_rate / 2
+            if any(high > top for _, high in self.named):
+                said += f" up to {top:g} Hz, where the model ends"
+            repairs.append(Repair(None, said))
         if not levels:
             return sound, []
         if self.level_db is not None:

@@ -105,7 +105,10 @@ def _settle(job: Job) -> tuple[Settings, FrontEnd, list[Recording]]:
 def _plan(settings: Settings, front_end: FrontEnd, data: Data, init: Bundle | None) -> Plan:
     """The stages that train the network, and any filler beside it."""
     network = init.main.model.network if init else data.initial_network(data.scaling())
-    plan = plans.whole_run(network, data, settings.training, tuple(front_end.importance().tolist()))
+    importance = tuple(front_end.importance().tolist())
+    plan = plans.whole_run(network, data, settings.training, importance)
+    if settings.training.binary:
+        plan = plans.with_binary_refit(plan, importance)
     if init:
         plan = plans.starting_from(plan, init.main.model)
     if settings.companions.imputer:
@@ -141,7 +144,7 @@ def _run(job: Job, run: resuming.Run, plan: Plan, front_end: FrontEnd, held_out:
         log.info(f"resuming at step {start.position:,} of {plan.n_steps:,}")
     report(start)
     try:
-        finished = loop.train(start, [*callbacks, report])
+        finished = loop.run_and_check(start, [*callbacks, report])
     except TrainingError:
         if job.checkpoint:
             job.checkpoint.unlink(missing_ok=True)  # resuming would only fail again

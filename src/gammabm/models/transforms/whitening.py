@@ -17,6 +17,10 @@ LOG_STD = 0.15
 """The standard deviation of the logarithms that gamma units see. At this size the units start almost symmetric."""
 MAX_MIXED_COLUMNS = 256
 """Above this, a determinant at every update costs too much, and the whitening matrix is not learned."""
+_CORRECTION_SCALE = 0.5
+"""The learned correction of the whitening matrix is multiplied by this, over the root of the number of columns."""
+_LOWEST_KNEE, _KNEE_RANGE = 1, 7
+"""The compression of a column's tails begins between 1 and 8 standard deviations from its mean."""
 _ZERO_ABOVE = 0.85
 """A point estimate is exactly 0 where the probability of a zero is above this."""
 
@@ -76,9 +80,9 @@ class Whitening(ModelTransform):
     def mixing(self) -> Transform:
         steps: list[Transform] = [Linear(self.matrix)]
         if "matrix" in self.params:  # Adam moves all entries at the same rate, so each counts for less in a wide row
-            correction = 0.5 / self.n_columns**0.5 * self.params["matrix"]
+            correction = _CORRECTION_SCALE / self.n_columns**0.5 * self.params["matrix"]
             steps.append(Linear(jnp.eye(self.n_columns, dtype=correction.dtype) + correction))
-        steps.append(Compress(1 + 7 * jax.nn.sigmoid(self.params["knee"])))
+        steps.append(Compress(_LOWEST_KNEE + _KNEE_RANGE * jax.nn.sigmoid(self.params["knee"])))
         if self.domain == "positive":
             steps.append(Exp(LOG_STD))
         return Composed(tuple(steps))
@@ -106,4 +110,5 @@ class Whitening(ModelTransform):
         links = warp.to_link(draws).clip(warp.lowest, warp.highest)
         is_zero = (links <= 0) & (warp.linear > 0) & (self.domain != "real")
         mean = np.where(is_zero, 0, links).mean(1)
-        return warp.from_link(np.where(is_zero.mean(1) > _ZERO_ABOVE, -1, mean))
+        mean = np.where(is_zero.mean(1) > _ZERO_ABOVE, -1, mean)  # any negative link stands for an exact zero
+        return warp.from_link(mean)

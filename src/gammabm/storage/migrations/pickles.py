@@ -16,7 +16,7 @@ from gammabm.storage.bundles import ModelFile
 from gammabm.storage.entries import Entry
 from gammabm.storage.migrations.models import new_name
 
-_RETIRED = {
+RETIRED = {
     "gammabm.models.gaussian": ("MultivariateGaussian",),
     "gammabm.models.network": ("Imputer", "Network", "Parameters"),
     "gammabm.models.scaling": ("ColumnScaling", "Moments"),
@@ -25,10 +25,11 @@ _RETIRED = {
 
 
 class _Retired:
-    pass
+    def __init__(self, *args: Any, **kwargs: Any) -> None:  # unpickling does not call this
+        raise TypeError("this class has been removed, and its name remains only so that old pickles load")
 
 
-for _module, _names in _RETIRED.items():
+for _module, _names in RETIRED.items():
     sys.modules[_module] = ModuleType(_module, "Names that old pickles refer to.")
     vars(sys.modules[_module]).update(dict.fromkeys(_names, _Retired))
 
@@ -40,14 +41,20 @@ def of_estimator(state: dict[str, Any]) -> dict[str, Any]:
     header = {"columns": None if names is None else names.tolist()}
     if "history_" in state:  # in format 3, the estimator and not its model kept the history
         header["history"] = [{"stage": "main"} | record for record in state.pop("history_")]
-    stored = model_file(state.pop("model_"), **header).entries
+    stored = _model_file(state.pop("model_"), **header).entries
     last_pass = state.pop("_state")
     if last_pass:
         stored["optimiser"] = Entry({}, _optimiser(last_pass))
     return state | {"model_file": ModelFile(stored).to_bytes()}
 
 
-def model_file(model: Any, **header: Any) -> ModelFile:
+def of_audio_model(state: dict[str, Any]) -> tuple[ModelFile, str | None]:
+    """The file of a pickled `AudioModel`, and the name of the packaged model that filled its other role."""
+    header = {"front_end": vars(state["front_end"]), "typical_energy": state["typical_energy"]}
+    return _model_file(state["model"], **header), state["partner"]
+
+
+def _model_file(model: Any, **header: Any) -> ModelFile:
     """The file of an old `Model`. `header` has its `front_end` and `typical_energy`, or its `columns`."""
     network = model.network
     architecture = network.architecture
