@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,12 @@ def test_files_and_pickles_give_the_same_answers(estimator, table, method, run, 
     if hasattr(estimator, "rbm_"):
         np.testing.assert_array_equal(getattr(clone(load(path)).fit(table), method)(table), expected)
     assert "malic_acid" in run("info", path).out
+
+
+@pytest.mark.parametrize("make", [RBMImputer, partial(GammaRBM, recipe="generative")])
+def test_limits_keep_the_names_of_their_columns(make, tmp_path):
+    make(3, n_iter=5, detection_limits={"malic_acid": 1.25}).fit(GAPS).save(tmp_path / "model.safetensors")
+    assert load(tmp_path / "model.safetensors").detection_limits == {"malic_acid": 1.25}
 
 
 def test_a_copy_of_an_imputer_goes_on_with_new_draws():

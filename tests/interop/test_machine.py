@@ -8,6 +8,7 @@ from functools import cache
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import snr
 from scipy import stats
@@ -110,6 +111,32 @@ def test_copies_of_a_model_are_one_type_of_pytree_and_other_models_are_not():
         assert jax.tree.structure(again) == structure
     other = pickle.loads(pickle.dumps(rbm)).partial_fit(rbm.sample(50, random_state=0))
     assert jax.tree.structure(other.to_jax()) != structure
+
+
+def test_zeros_have_a_gradient_and_negative_values_no_density():
+    table = TABLE * (RNG.random(TABLE.shape) > 0.2)
+    machine = GammaRBM(4, recipe="generative", n_iter=1).fit(table).to_jax()
+    assert np.isfinite(jax.jit(jax.grad(lambda x: machine.free_energy(x).sum()))(table[:16])).all()
+    assert np.isneginf(jax.jit(machine.log_prob)(TABLE[:2] * [1, -1, 1])).all()
+
+
+def test_named_columns_must_be_those_of_training():
+    frame = pd.DataFrame(TABLE, columns=list("abc"))
+    machine = pickle.loads(pickle.dumps(GammaRBM(4, recipe="paper", n_iter=1).fit(frame).to_jax()))
+    np.testing.assert_array_equal(machine.encode(frame), machine.encode(TABLE))
+    with pytest.raises(InputError, match="in that order"):
+        machine.encode(frame[list("cba")])
+
+
+@pytest.mark.torch
+def test_a_state_dict_holds_the_whole_model(tmp_path):
+    import torch
+
+    module = fitted("paper").to_torch()
+    other = GammaRBM(4, recipe="paper", n_iter=1).fit(10 * TABLE).to_torch()
+    torch.save(module.state_dict(), tmp_path / "state.pt")
+    other.load_state_dict(torch.load(tmp_path / "state.pt"))
+    assert torch.equal(other.free_energy(TABLE[:4]), module.free_energy(TABLE[:4]))
 
 
 def test_what_a_model_cannot_do_is_refused():

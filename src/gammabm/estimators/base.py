@@ -115,8 +115,7 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEst
         self = cls()
         self._adopt_file(stored)
         used = stored.settings(self.model_).in_effect() | cls.kinds[self.model_.architecture.kind]
-        if self._table.limits is not None:
-            used["detection_limits"] = self._table.limits.tolist()
+        used["detection_limits"] = inputs.limits_parameter(self._table.limits, stored.columns)
         return self.set_params(**{option.name: used[option.name] for option in fields(cls) if option.name in used})
 
     def _fit(self, x: np.ndarray, on_progress: OnProgress) -> None:

@@ -109,7 +109,7 @@ class RBMEstimator(TableEstimator):
 
     def to_jax(self) -> Machine:
         """The model as a pytree with `encode`, `decode`, `free_energy`, `log_prob` and `gibbs`, in the units of X."""
-        return Machine.of(self.model_)
+        return Machine.of(self.model_, inputs.column_names(self))
 
     def to_torch(self) -> "TorchMachine":
         """The model as a `torch.nn.Module`, with the same methods as `to_jax` gives."""

@@ -107,6 +107,15 @@ def limits(estimator: BaseEstimator, given: Any) -> np.ndarray | None:
     return found.astype(np.float32) if found.any() else None
 
 
+def limits_parameter(found: np.ndarray | None, columns: list[str] | None) -> Any:
+    """The inverse of `limits`. It names the columns if it can, so that it still fits them in another order."""
+    if found is None:
+        return None
+    if columns is None:
+        return found.tolist()
+    return {name: limit for name, limit in zip(columns, found.tolist(), strict=True) if limit}
+
+
 def refuse(estimator: BaseEstimator, bad: np.ndarray, fault: str, lead: str = "") -> None:
     """Raise `InputError` for the first column that is marked in `bad`, if there is one."""
     if bad.any():

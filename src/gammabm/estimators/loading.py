@@ -26,4 +26,4 @@ def from_file(stored: ModelFile | MachineFile) -> BaseEstimator:
         for cls in GammaRBM, GammaGammaRBM, GaussianRBM, BernoulliRBM, Autoencoder:
             if kind in cls.kinds:
                 return cls.from_file(stored)
-    raise InputError("the file is damaged: no estimator has this kind of model")
+    raise InputError(f"none of the built-in estimators has a model of the kind {kind!r}")

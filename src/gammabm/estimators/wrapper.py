@@ -22,7 +22,7 @@ WRAPPER = "estimator"
 
 class _Header(msgspec.Struct):
     name: str
-    parameters: dict[str, int | float | list[float] | None]
+    parameters: dict[str, int | float | list[float] | dict[str, float] | None]
     fitted: dict[str, Any]
 
 
@@ -99,7 +99,7 @@ class RBMWrapper(SavedEstimator):
     def _to_file(self) -> ModelFile:
         table = self.rbm_._table
         parameters = {name: np.asarray(value).tolist() for name, value in self._plain_parameters().items()}
-        parameters["detection_limits"] = None if table.limits is None else table.limits.tolist()
+        parameters["detection_limits"] = inputs.limits_parameter(table.limits, inputs.column_names(self))
         parameters["random_state"] = table.model.config.random_state
         header = _Header(self.stored_name, parameters, self._own_values())
         return ModelFile(self.rbm_._to_file().entries | {WRAPPER: Entry(msgspec.structs.asdict(header), {})})

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.tree_util import register_dataclass
 from jax.typing import ArrayLike
@@ -24,8 +25,17 @@ from gammabm.storage.bundles import MAIN, ModelFile
 class Trained:
     """The trained model, which supplies everything that is not learned. JAX treats it as a constant."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, columns: list[str] | None) -> None:
         self.model = model
+        self.columns = columns
+
+    def unlabelled(self, rows: Any) -> Any:
+        """The values of a table with named columns, which must be those of training. Any other array is unchanged."""
+        if not hasattr(rows, "columns"):
+            return rows
+        if self.columns and list(rows.columns) != self.columns:
+            raise InputError(f"the columns must be {self.columns}, in that order, not {list(rows.columns)}")
+        return np.array(rows)
 
     @cached_property
     def reweighted(self) -> Reweighted:
@@ -40,7 +50,7 @@ class Trained:
     def _identity(self) -> tuple[Any, ...]:
         """It is the same for every copy of a model, so that their pytrees can be combined."""
         model = self.model
-        return model.architecture, model.config, model.log_z, entries.fingerprint(model)
+        return model.architecture, model.config, model.log_z, entries.fingerprint(model), self.columns
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Trained) and other._identity == self._identity
@@ -51,11 +61,16 @@ class Trained:
     def __repr__(self) -> str:
         return repr(self.model.architecture)
 
-    def __getstate__(self) -> bytes:
-        return ModelFile({MAIN: entries.to_entry(self.model)}).to_bytes()
+    def to_bytes(self) -> bytes:
+        return ModelFile({MAIN: entries.to_entry(self.model, columns=self.columns)}).to_bytes()
 
-    def __setstate__(self, content: bytes) -> None:
-        self.model = entries.to_model(ModelFile.from_bytes(content).main)
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        stored = ModelFile.from_bytes(content)
+        return cls(entries.to_model(stored.main), stored.columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_bytes, (self.to_bytes(),)
 
     def __deepcopy__(self, _: object) -> Self:
         return self
@@ -67,8 +82,8 @@ class Machine:
     """A trained model as a pytree whose leaves are its learned parameters.
 
     The methods are pure, so they work under `jit`, `vmap` and `grad`. They take complete rows in the user's units,
-    with the columns last and any number of leading axes. They compute in float32, or in float64 if either the rows
-    or the parameters have that type.
+    with the columns last and any number of leading axes. They compute in float32, or in float64 if JAX's x64 mode
+    is on and either the rows or the parameters have that type.
     """
 
     params: dict[str, Array]
@@ -76,12 +91,12 @@ class Machine:
     trained: Trained = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, model: Model) -> Self:
-        return cls({_short(path): array for path, array in model.parameters().items()}, Trained(model))
+    def of(cls, model: Model, columns: list[str] | None = None) -> Self:
+        return cls({_short(path): array for path, array in model.parameters().items()}, Trained(model, columns))
 
     def encode(self, x: ArrayLike) -> Array:
         """The code of each row, which is the mean of the hidden units given that row."""
-        return self._apply(Network.encode, x, self.trained.model.n_columns)
+        return self._on_rows(Network.encode, x)
 
     def decode(self, h: ArrayLike) -> Array:
         """The row that each code stands for, which is the mean of the visible units in the user's units."""
@@ -90,7 +105,7 @@ class Machine:
     def free_energy(self, x: ArrayLike) -> Array:
         """Minus the log density of each row, up to the constant log Z."""
         self.trained.model.require_rbm("a free energy")
-        return self._apply(Network.free_energy, x, self.trained.model.n_columns)
+        return self._on_rows(_free_energy, x)
 
     def log_prob(self, x: ArrayLike) -> Array:
         """The normalised log density of each row, in nats. Its gradient includes that of log Z.
@@ -111,9 +126,9 @@ class Machine:
                 log_z = likelihood.enumerated_log_z(network)
             else:
                 log_z = self.trained.reweighted(network, _cast(model.network, rows.dtype))
-            return -network.free_energy(rows) - log_z
+            return -_free_energy(network, rows) - log_z
 
-        return self._apply(log_prob, x, model.n_columns)
+        return self._on_rows(log_prob, x)
 
     def gibbs(self, key: Array, x: ArrayLike) -> Array:
         """The rows after one Gibbs sweep, which draws the hidden units and then new visible ones.
@@ -122,6 +137,8 @@ class Machine:
         their gradient is zero.
         """
         self.trained.model.require_rbm("a Gibbs sweep")
+        if not isinstance(key, jax.Array | np.ndarray):
+            raise InputError(f"the first argument must be a key such as jax.random.key(0), not {key!r}")
         words = jax.random.bits(key, (2,), jnp.uint32)
 
         def sweep(network: Network, rows: Array) -> Array:
@@ -131,7 +148,10 @@ class Machine:
             h = gibbs.start(rbm, words, rbm.hidden_natural(v))
             return network.transform.inverse(rbm.visible.values(gibbs.sweep(rbm, words, 0, h).v))
 
-        return self._apply(sweep, x, self.trained.model.n_columns)
+        return self._on_rows(sweep, x)
+
+    def _on_rows(self, function: Callable[[Network, Array], Array], x: Any) -> Array:
+        return self._apply(function, self.trained.unlabelled(x), self.trained.model.n_columns)
 
     def _apply(self, function: Callable[[Network, Array], Array], x: Any, width: int) -> Array:
         """`function` of the network with these parameters, and of `x` as a matrix of rows."""
@@ -144,6 +164,14 @@ class Machine:
         with jax.default_matmul_precision("highest"):
             result = function(_cast(network, dtype), x.reshape(-1, width).astype(dtype))
         return result.reshape(x.shape[:-1] + result.shape[1:]).astype(dtype)
+
+
+def _free_energy(network: Network, rows: Array) -> Array:
+    """It is infinite for a row with a negative value, which a model of positive data cannot give."""
+    energy = network.free_energy(rows)
+    if network.architecture.domain == "real":
+        return energy
+    return jnp.where((rows < 0).any(-1), jnp.inf, energy)
 
 
 def _short(path: str) -> str:

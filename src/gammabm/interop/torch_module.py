@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from numbers import Integral
 from typing import Any
 
 import jax
 import numpy as np
 from jax import Array
 
+from gammabm.errors import InputError
 from gammabm.interop.machine import Machine, Trained
 from gammabm.runtime.compilation import jit
 
@@ -56,16 +58,28 @@ class TorchMachine(torch.nn.Module):
 
     def gibbs(self, key: torch.Generator | int | None, x: torch.Tensor) -> torch.Tensor:
         """The rows after one Gibbs sweep. `key` is a generator, a seed, or None for PyTorch's global generator."""
+        if not isinstance(key, torch.Generator | Integral | None):
+            raise InputError(
+                f"the first argument must be a Generator, a seed or None, not a {type(key).__name__}"
+            )
         generator = key if key is None or isinstance(key, torch.Generator) else torch.Generator().manual_seed(int(key))
         seed = torch.randint(2**31, (), generator=generator, device=generator.device if generator else "cpu")
         with torch.no_grad():
             return self._call("gibbs", x, seed.int())
 
+    def get_extra_state(self) -> torch.Tensor:
+        """The bytes of the model file, so that a `state_dict` also holds what is not learned, such as column scales."""
+        return torch.frombuffer(bytearray(self._trained.to_bytes()), dtype=torch.uint8)
+
+    def set_extra_state(self, state: torch.Tensor) -> None:
+        self._trained = Trained.from_bytes(state.cpu().numpy().tobytes())
+
     def extra_repr(self) -> str:
         return repr(self._trained)
 
     def _call(self, method: str, x: torch.Tensor, *seed: torch.Tensor) -> torch.Tensor:
-        x = torch.atleast_1d(torch.as_tensor(x))
+        values = x if method == "decode" else self._trained.unlabelled(x)
+        x = torch.atleast_1d(torch.as_tensor(values))
         params = [getattr(self, _attribute(name)) for name in self._names]
         dtype = torch.float64 if any(tensor.dtype == torch.float64 for tensor in (x, *params)) else torch.float32
         rows = x.reshape(-1, x.shape[-1]).to(dtype)

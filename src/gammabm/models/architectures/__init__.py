@@ -1,6 +1,6 @@
 """The registry of architectures."""
 
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from gammabm.errors import InputError
 from gammabm.models.architectures.autoencoder import Autoencoder, VariationalAutoencoder
@@ -10,6 +10,7 @@ from gammabm.models.architectures.conventional import BernoulliBernoulli, Gaussi
 from gammabm.models.architectures.gamma import GammaBernoulli
 from gammabm.models.architectures.gamma_biased import BiasedGammaBernoulli
 from gammabm.models.architectures.gamma_gamma import GammaGamma, LocalGammaGamma
+from gammabm.models.transforms import Domain
 
 __all__ = ["ARCHITECTURES", "Architecture", "Autoencoder", "Params", "RBMArchitecture", "register", "variants"]
 
@@ -34,6 +35,8 @@ def register(architecture: Kind) -> Kind:
 
     Defining the class again, as a notebook does, replaces the earlier definition.
     """
+    if architecture.domain not in get_args(Domain):
+        raise InputError(f"domain={architecture.domain!r} is not allowed: choose from {', '.join(get_args(Domain))}")
     name = architecture.kind, architecture.parametrisation
     for earlier in list(ARCHITECTURES):
         if (earlier.kind, earlier.parametrisation) != name:
@@ -50,5 +53,5 @@ def variants(kind: object) -> list[type[Architecture]]:
     found = [variant for variant in ARCHITECTURES if variant.kind == kind]
     if not found:
         kinds = dict.fromkeys(repr(variant.kind) for variant in ARCHITECTURES)
-        raise InputError(f"kind={kind!r} is not allowed: choose from {', '.join(kinds)}")
+        raise InputError(f"kind={kind!r} is not allowed: choose from {', '.join(kinds)}, or `register` a new kind")
     return found

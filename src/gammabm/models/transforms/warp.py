@@ -37,7 +37,8 @@ class Warp(Transform):
     def link(self, x: Any) -> Any:
         xp = x.__array_namespace__()
         ratio = xp.clip(x / self.unit, -1e35, 1e35)
-        return xp.where(self.linear > 0, xp.asinh(ratio), xp.log(xp.maximum(ratio, TINY)))
+        positive = xp.where(self.linear > 0, 1, xp.maximum(ratio, TINY))  # an unused log(0) would make gradients NaN
+        return xp.where(self.linear > 0, xp.asinh(ratio), xp.log(positive))
 
     def unlink(self, link: Any) -> Any:
         xp = link.__array_namespace__()
