@@ -41,14 +41,14 @@ def _whitened_units(situation: Situation) -> int:
     """
     n_rows, n_columns = situation["n_rows"], situation["n_columns"]
     affordable = math.log2(40_000 / n_columns)  # the hidden states times the columns that each update sums over
-    few = min(np.interp(math.log(n_rows), np.log([50, 600]), [4, 12]), affordable)
+    few = min(np.interp(n_rows, [60, 140, 450, 750], [4, 8, 8, 12]), affordable)
     many = min(n_rows / ROWS_FOR_A_UNIT, 400)
     largeness = np.interp(n_rows, [5000, 10_000], [0, 1]) * np.interp(n_columns, [16, 64], [0, 1])
     return int(few ** (1 - largeness) * many**largeness + 1e-9)
 
 
 def _whitened_learning_rate(situation: Situation) -> float:
-    small = float(np.interp(situation["n_rows"], [700, 1000], [0.05, 0.1]))
+    small = 0.1 if situation["n_rows"] >= 1000 else 0.05
     return _by_size(situation, small, large=0.03)
 
 
