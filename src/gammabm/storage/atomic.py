@@ -1,24 +1,47 @@
 """Writes that either finish or leave the old file whole."""
 
 import os
-import secrets
-from collections.abc import Iterable, Iterator
+import stat
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from gammabm.errors import InputError
+from gammabm.storage import partials
 
 PathLike = str | os.PathLike[str]
 
 
 _must_be_new: set[Path] = set()
 _unfinished: set[Path] = set()
+_swept: set[Path] = set()
+_approvers: dict[Path, tuple[Path, Callable[[Path, Path], bool]]] = {}
 
 
 def discard_unfinished() -> None:
     """Remove the files that are being written, for a process that is about to end at once."""
     for partial in list(_unfinished):
         partial.unlink(missing_ok=True)
+
+
+def discard_abandoned(folder: Path) -> None:
+    """Remove the partial files that killed processes left in `folder`, but none that is still being written."""
+    _swept.add(folder)
+    for partial in partials.within(folder):
+        if partial not in _unfinished:
+            partials.discard_if_abandoned(partial)
+
+
+@contextmanager
+def approving(paths: Iterable[Path], approve: Callable[[Path, Path], bool]) -> Iterator[None]:
+    """Show `approve` a path, and the finished file that is about to take its place. False discards that file."""
+    targets = {path.resolve(): (path, approve) for path in paths}
+    _approvers.update(targets)
+    try:
+        yield
+    finally:
+        for target in targets:
+            _approvers.pop(target, None)
 
 
 def keep_existing(paths: Iterable[Path]) -> None:
@@ -34,19 +57,30 @@ def as_path(path: PathLike) -> Path:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Give a hidden file beside `path` to write, and move it into place if no error is raised."""
+    """Give a hidden file beside `path` to write, and move it into place if no error is raised.
+
+    A file that is replaced passes on its permissions, and until then only the owner can read the hidden one.
+    """
     target = as_path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".gammabm-{secrets.token_hex(8)}.partial")
+    if target.parent not in _swept:
+        discard_abandoned(target.parent)
+    partial = partials.name_beside(target)
     _unfinished.add(partial)
     try:
-        yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        if target in _must_be_new:
-            _must_be_new.remove(target)
-            target.touch(exist_ok=False)
-        partial.replace(target)
+        old = target.stat() if target.exists() else None
+        with partials.held(partial, 0o600 if old else 0o666):
+            yield partial
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+            if not _is_approved(target, partial):
+                return
+            if old:
+                _copy_permissions(old, partial)
+            if target in _must_be_new:
+                _must_be_new.remove(target)
+                target.touch(exist_ok=False)
+            partial.replace(target)
     except OSError as error:
         if isinstance(error, FileExistsError):
             raise InputError(f"{path}: another process wrote this file first; use --force to replace it") from None
@@ -65,3 +99,21 @@ def write_bytes(path: PathLike, content: bytes) -> None:
 
 def write_text(path: PathLike, text: str) -> None:
     write_bytes(path, text.encode(errors="replace"))
+
+
+def _is_approved(target: Path, partial: Path) -> bool:
+    if target not in _approvers:
+        return True
+    path, approve = _approvers[target]
+    return approve(path, partial)
+
+
+def _copy_permissions(old: os.stat_result, partial: Path) -> None:
+    mode = stat.S_IMODE(old.st_mode)
+    if partial.stat().st_gid != old.st_gid:
+        try:
+            os.chown(partial, -1, old.st_gid)
+        except OSError:
+            mode &= ~stat.S_IRWXG  # the rights of one group must not pass to another
+    if stat.S_IMODE(partial.stat().st_mode) != mode:  # a file system without modes may refuse to set one
+        partial.chmod(mode)
