@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -15,6 +15,7 @@ from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.evaluation import trials as evaluation
 from gammabm.audio.evaluation.trials import Evaluation
 from gammabm.audio.io import decoding, inputs, writing
+from gammabm.audio.io.originals import Original
 from gammabm.audio.io.recordings import Recordings, find
 from gammabm.audio.io.sound import Sound, from_array
 from gammabm.audio.packaged import DATA, FILES, ROLES
@@ -173,11 +174,14 @@ class AudioModel:
         out = resynthesise(from_array(waveform, sr), self.front_end, self.round_trip(binary)).whole()
         return out.reshape(np.shape(waveform))
 
-    def reconstruct_file(self, source: PathLike, target: PathLike, *, binary: bool = False) -> Sound:
-        """`reconstruct` from file to file, in constant memory."""
-        with decoding.opened(source) as sound:
+    def reconstruct_file(
+        self, source: PathLike, target: PathLike, *, binary: bool = False, keep_format: bool = False
+    ) -> Sound:
+        """`reconstruct` from file to file, in constant memory. `keep_format` is as in `restore_file`."""
+        original = Original(source)
+        with original.opened() as sound:
             rebuilt = resynthesise(sound, self.front_end, self.round_trip(binary))
-            writing.write(writing.other_than(source, target), rebuilt)
+            original.write(target, rebuilt, keep_format)
         return sound
 
     def round_trip(self, binary: bool = False) -> SpectralTransform:
@@ -198,14 +202,12 @@ class AudioModel:
         return self._encode(from_array(waveform, sr), binary, phase)
 
     def encode_file(self, source: PathLike, *, binary: bool = False, phase: bool = True) -> Codes:
-        """`encode` an audio file."""
-        with decoding.opened(source) as sound:
-            return self._encode(sound, binary, phase)
+        """`encode` an audio file. The codes keep its tags and its channel layout."""
+        return self._encode_file(source, binary, phase, spooled=False)
 
     def encode_to_file(self, source: PathLike, target: PathLike, *, binary: bool = False, phase: bool = True) -> None:
         """`encode` from file to file, in constant memory."""
-        with decoding.opened(source) as sound:
-            self._encode(sound, binary, phase, spooled=True).save(writing.other_than(source, target))
+        self._encode_file(source, binary, phase, spooled=True).save(writing.other_than(source, target))
 
     def encoder(self, binary: bool, phase: bool) -> SpectralModel:
         """The model that makes codes of this kind. Raise `InputError` if it cannot."""
@@ -221,9 +223,13 @@ class AudioModel:
         out = self._decode(codes).whole()
         return out[0] if len(out) == 1 else out
 
-    def decode_to_file(self, codes: Codes, target: PathLike) -> None:
-        """`decode` to an audio file. With codes from `Codes.open`, it takes constant memory."""
-        writing.write(target, self._decode(codes))
+    def decode_to_file(self, codes: Codes, target: PathLike, *, keep_format: bool = False) -> None:
+        """`decode` to an audio file. With codes from `Codes.open`, it takes constant memory.
+
+        With `keep_format`, the output has the container and the bit depth of the file that was encoded.
+        """
+        sound = self._decode(codes)
+        writing.write(target, sound, codes.metadata, keep_format)
 
     def restore(self, waveform: ArrayLike, sr: int, **options: Any) -> tuple[np.ndarray, int]:
         """Find and repair flaws, with the options of `restorer`.
@@ -233,10 +239,16 @@ class AudioModel:
         with self.restorer(sr=sr, **options).restoring(lambda: nullcontext(from_array(waveform, sr))) as (sound, _):
             return sound.whole().reshape(*np.shape(waveform)[:-1], -1), sound.rate
 
-    def restore_file(self, source: PathLike, target: PathLike, **options: Any) -> Outcome:
-        """`restore` from file to file, in constant memory. It returns what was found and what was repaired."""
-        with self.restorer(**options).restoring(lambda: decoding.opened(source)) as (sound, outcome):
-            writing.write(writing.other_than(source, target), sound)
+    def restore_file(self, source: PathLike, target: PathLike, *, keep_format: bool = False, **options: Any) -> Outcome:
+        """`restore` from file to file, in constant memory. It returns what was found and what was repaired.
+
+        With `keep_format`, the output has the container and the bit depth of a lossless source, and a source that
+        needs no repair is copied. A lossy source that is changed needs a target that ends in .wav.
+        """
+        restorer = self.restorer(**options)
+        original = Original(source)
+        with restorer.restoring(original.opened) as (sound, outcome):
+            original.write_or_copy([target], sound, keep_format, changed=bool(outcome.repairs))
         return outcome
 
     def restorer(
@@ -288,6 +300,13 @@ class AudioModel:
     def _encode(self, sound: Sound, binary: bool, phase: bool, spooled: bool = False) -> Codes:
         maker = self.encoder(binary, phase)
         return coding.encode(maker.model, maker.front_end, sound, binary, phase, spooled)
+
+    def _encode_file(self, source: PathLike, binary: bool, phase: bool, spooled: bool) -> Codes:
+        original = Original(source)
+        with original.opened() as sound:
+            codes = self._encode(sound, binary, phase, spooled)
+        original.mention_extras()
+        return replace(codes, metadata=original.metadata)
 
     def _decode(self, codes: Codes) -> Sound:
         if not isinstance(codes, Codes):

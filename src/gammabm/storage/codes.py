@@ -1,6 +1,6 @@
 """Code files. docs/formats.md gives the layout for readers with only safetensors and NumPy."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from gammabm.errors import InputError
 from gammabm.storage import container, large
 from gammabm.storage.atomic import PathLike
+from gammabm.storage.metadata import Metadata
 
 _OPTIONAL = ("phase", "upper_band", "offset")
 Count = Annotated[int, Meta(ge=1)]
@@ -42,6 +43,8 @@ class Codes:
     """What resampling to the model's rate loses, as (channels, samples) at the recording's own rate."""
     offset: np.ndarray | None
     """The DC offset of each channel, (channels, 1), if there is one."""
+    metadata: Metadata = field(default_factory=Metadata)
+    """The tags, the channel layout and the encoding of the file that was encoded."""
 
     @property
     def binary(self) -> bool:
@@ -102,11 +105,13 @@ class Codes:
             "seconds": self.header.length / self.header.sample_rate,
             "frames": self.gain.shape[1],
             "binary": self.binary,
+            **self.metadata.stated(),
             **{f"bits_per_second_{name}": round(rate) for name, rate in self.bit_rates().items()},
         }
 
     def save(self, path: PathLike) -> None:
-        container.write(path, "codes", msgspec.structs.asdict(self.header), self._tensors())
+        fields = msgspec.structs.asdict(self.header) | self.metadata.stated()
+        container.write(path, "codes", fields, self._tensors())
 
     @classmethod
     def open(cls, path: PathLike) -> Self:
@@ -118,8 +123,10 @@ class Codes:
         with container.reading(path, "codes", lazily) as (fields, tensors):
             if not {"codes", "gain"} <= tensors.keys() <= {"codes", "gain", *_OPTIONAL}:
                 raise InputError("the file is damaged: its arrays are not those of a code file")
-            optional = map(tensors.get, _OPTIONAL)
-            return cls(msgspec.convert(fields, Header), tensors["codes"], tensors["gain"], *optional)
+            header = msgspec.convert(fields, Header)
+            metadata = msgspec.convert(fields, Metadata)
+            phase, upper_band, offset = map(tensors.get, _OPTIONAL)
+            return cls(header, tensors["codes"], tensors["gain"], phase, upper_band, offset, metadata)
 
     def __post_init__(self) -> None:
         header = self.header

@@ -1,8 +1,10 @@
 """Reading audio files, through FFmpeg."""
 
-from collections.abc import Iterator
+from bisect import bisect
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from gammabm.audio.io import lengths
+from gammabm.audio.io import framing, lengths, notes, timeline
 from gammabm.audio.io.sound import Sound, checked
 from gammabm.errors import InputError
 from gammabm.storage.atomic import PathLike, as_path
@@ -24,21 +26,39 @@ _PACKET_BYTES = 2**17
 _READING = {"protocol_whitelist": "none", "max_size": str(_PACKET_BYTES)}
 
 # Tags are often not UTF-8, and before version 19 PyAV refuses those unless told otherwise.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 _CHECKSUMMED = ("flac", "wavpack", "tta", "ape")
 _BAD_CHECKSUM = "the file is damaged or cut short: a block of its audio fails its checksum"
 _FIRST_PAGE_SECONDS = 2
 """The time stamps of an Ogg stream may be right only after its first page."""
 _MP3_TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICSBEGIN")
+_STAMPED = ("matroska", "ogg", "mov", "mpegts", "mpeg", "flv", "asf", "nut")
+"""The containers that store time stamps. In the others FFmpeg counts packets, even those that hold no sound."""
+_BLOCK_SAMPLES = 2**15
 
 
 @contextmanager
-def opened(path: PathLike) -> Iterator[Sound]:
-    """Open the first audio stream of a file. Errors name the file, also those raised while its blocks are read."""
+def opened(path: PathLike, say: Callable[[str], object] | None = None) -> Iterator[Sound]:
+    """Open the first audio stream of a file. Errors name the file, also those raised while its blocks are read.
+
+    Holes in its timeline are read as silence. `say` is given a note on them, which by default is logged.
+    """
+    with container_of(path) as container:
+        with blaming(path):
+            codec = container.streams.audio[0].codec_context
+            declared = lengths.declared_length(Path(path), container)
+            blocks = _blocks(path, container, declared, say or partial(notes.say, path))
+            sound = Sound(codec.rate, codec.channels, blocks)
+        yield sound
+
+
+@contextmanager
+def container_of(path: PathLike) -> Iterator[InputContainer]:
+    """Open a file that holds audio."""
     file = as_path(path)
     with ExitStack() as stack:
-        with _blaming(path):
+        with blaming(path):
             if not file.is_file():
                 raise InputError("no such file")
             if not file.stat().st_size:
@@ -49,39 +69,25 @@ def opened(path: PathLike) -> Iterator[Sound]:
             )
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
                 raise InputError("the file holds no audio")
-            codec = container.streams.audio[0].codec_context
-            declared = lengths.declared_length(file, container)
-            sound = Sound(codec.rate, codec.channels, _blocks(path, container, declared))
-        yield sound
+        yield container
 
 
-def _blocks(path: PathLike, container: InputContainer, declared: lengths.Declared | None) -> Iterator[np.ndarray]:
+def _blocks(
+    path: PathLike, container: InputContainer, declared: lengths.Declared | None, say: Callable[[str], object]
+) -> Iterator[np.ndarray]:
+    """The samples without the codec's padding. Raise `InputError` if there are fewer than the file declares."""
     codec = container.streams.audio[0].codec_context
-    rate, channels = codec.rate, codec.channels
-    name = container.format.name.split(",")[0]
-    to_float = av.AudioResampler("flt", frame_size=2**15)
-    held = np.empty((0, channels), np.float32)  # the latest samples, which may turn out to be padding
-    decoded, count = 0, 0  # the numbers of samples that went into `to_float` and came out of it
-    # A stream may start late, or in Matroska have gaps, and its declared length is then the time of its end.
-    skipped = 0
-    with _blaming(path):
-        for frame in chain(_frames(Path(path), container), [None]):
-            if frame is not None:
-                if (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
-                    raise InputError("its sample rate or channel count changes part-way")
-                late = round((frame.time or 0) * rate) - decoded
-                if name == "flac" and decoded and late > skipped:  # FFmpeg drops a block whose checksum is wrong
-                    raise InputError(_BAD_CHECKSUM)
-                if name == "matroska" or (name in ("ogg", "flac") and decoded < _FIRST_PAGE_SECONDS * rate):
-                    skipped = max(0, late)
-                decoded += frame.samples
-            for converted in to_float.resample(frame):
-                block = checked(converted.to_ndarray().reshape(-1, channels))
-                count += len(block)
-                ready, held = np.split(np.concatenate([held, block]), [-_MOST_PADDING])
-                if len(ready):
-                    yield ready.T
-        end = count if name == "flac" else count + skipped
+    rate = codec.rate
+    reader = _Reader(Path(path), container)
+    held = np.empty((0, codec.channels), np.float32)  # the latest samples, which may turn out to be padding
+    count = 0
+    with blaming(path):
+        for block in reader.blocks():
+            count += len(block)
+            ready, held = np.split(np.concatenate([held, block]), [-_MOST_PADDING])
+            if len(ready):
+                yield ready.T
+        end = count if reader.name == "flac" else count + reader.skipped
         if declared and end < declared.n_samples - declared.slack * rate:
             cause = "cut short"
             if codec.name in _CHECKSUMMED:
@@ -89,13 +95,79 @@ def _blocks(path: PathLike, container: InputContainer, declared: lengths.Declare
             raise InputError(f"the file is {cause}: it declares {declared.n_samples:,} samples and holds {count:,}")
         if not count:
             raise InputError("the file holds no samples")
+        reader.check_ends()
+        if reader.holes.count:
+            say(str(reader.holes))
         excess = count - declared.n_samples if declared and declared.trims else 0
         if 0 < excess < len(held):
             held = held[:-excess]
         yield held.T
 
 
-def _frames(file: Path, container: InputContainer) -> Iterator[av.AudioFrame]:
+class _Reader:
+    """Decodes a stream along its timeline."""
+
+    def __init__(self, file: Path, container: InputContainer) -> None:
+        self.file = file
+        self.container = container
+        self.name = container.format.name.split(",")[0]
+        self.holes = timeline.Holes()
+        self.skipped = 0
+        """The samples by which the stream starts late or its clock runs ahead. Its declared length includes them."""
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """Arrays of shape (samples, channels), with silence in the holes."""
+        codec = self.container.streams.audio[0].codec_context
+        rate, channels = codec.rate, codec.channels
+        to_float = av.AudioResampler("flt", frame_size=_BLOCK_SAMPLES)
+        position = 0
+        for missing, frame in self._frames_and_holes():
+            if (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
+                raise InputError("its sample rate or channel count changes part-way")
+            if missing:
+                self.holes.add(position / rate, missing)
+                yield from _arrays(to_float.resample(None), channels)
+                to_float = av.AudioResampler("flt", frame_size=_BLOCK_SAMPLES)
+                n_silent = round(missing * rate)
+                for start in range(0, n_silent, _BLOCK_SAMPLES):
+                    yield np.zeros((min(_BLOCK_SAMPLES, n_silent - start), channels), np.float32)
+                position += n_silent
+            late = round((frame.time or 0) * rate) - position
+            if self.name == "flac" and position and late > self.skipped:  # FFmpeg drops a block with a wrong checksum
+                raise InputError(_BAD_CHECKSUM)
+            if self.name == "matroska" or (self.name in ("ogg", "flac") and position < _FIRST_PAGE_SECONDS * rate):
+                self.skipped = max(0, late)
+            position += frame.samples
+            yield from _arrays(to_float.resample(frame), channels)
+        yield from _arrays(to_float.resample(None), channels)
+
+    def check_ends(self) -> None:
+        """Damage at either end of a Matroska file leaves no hole, and looks like a late start or an early end."""
+        if self.name != "matroska":
+            return
+        starts_late = self.skipped > timeline.SHORTEST_HOLE * self.container.streams.audio[0].codec_context.rate
+        if (starts_late or not self.holes.count) and framing.matroska_is_broken(self.file):
+            raise InputError("the file is damaged, and its time stamps do not tell how much sound is missing")
+
+    def _frames_and_holes(self) -> Iterator[tuple[float, av.AudioFrame]]:
+        """Each frame, after the seconds that are missing before it. Each link of an Ogg chain has its own clock."""
+        placed = _frames(self.file, self.container)
+        if self.name not in _STAMPED:
+            yield from ((0, frame) for _, frame in placed)
+            return
+        links = framing.ogg_links(self.file) if self.name == "ogg" else []
+        is_ogg_flac = self.name == "ogg" and self.container.streams.audio[0].codec_context.name == "flac"
+        for link, group in groupby(placed, lambda item: bisect(links, item[0])):
+            unsettled = _FIRST_PAGE_SECONDS if link or is_ogg_flac else 0
+            yield from timeline.with_holes((frame for _, frame in group), unsettled)
+
+
+def _arrays(frames: list[av.AudioFrame], channels: int) -> list[np.ndarray]:
+    return [checked(frame.to_ndarray().reshape(-1, channels)) for frame in frames]
+
+
+def _frames(file: Path, container: InputContainer) -> Iterator[tuple[int, av.AudioFrame]]:
+    """Each frame, after the offset in the file from which it was read."""
     stream = container.streams.audio[0]
     codec = stream.codec_context
     checksummed = codec.name in _CHECKSUMMED
@@ -103,7 +175,9 @@ def _frames(file: Path, container: InputContainer) -> Iterator[av.AudioFrame]:
         codec.options = {"err_detect": "crccheck+explode"}
     junk = None
     ended_early = False
+    offset = 0
     for packet in container.demux(stream):
+        offset = packet.pos or offset
         if packet.size:
             ended_early = packet.is_corrupt or packet.size > _PACKET_BYTES - 8 * codec.channels
         try:
@@ -119,13 +193,15 @@ def _frames(file: Path, container: InputContainer) -> Iterator[av.AudioFrame]:
             continue
         if junk and frames:
             raise junk
-        yield from frames
+        for frame in frames:
+            yield offset, frame
     if container.format.name in ("wav", "w64") and ended_early and lengths.riff_is_too_large(file):
         raise InputError("the file is cut short of the size that its header declares")
 
 
 @contextmanager
-def _blaming(path: PathLike) -> Iterator[None]:
+def blaming(path: PathLike) -> Iterator[None]:
+    """Turn whatever goes wrong in reading a file into an `InputError` that names it."""
     try:
         yield
     except InputError as error:

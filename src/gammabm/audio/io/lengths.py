@@ -14,7 +14,7 @@ _CODEC_DELAY = 0.25
 """The seconds by which a whole file of a lossy codec may fall short of its declared length."""
 
 # Formats whose length FFmpeg reads from the file, and does not guess from the bit rate.
-_EXACT = ("wav", "w64", "flac", "aiff", "au", "wv", "tta", "ape")
+_EXACT = ("wav", "flac", "aiff", "au", "wv", "tta", "ape")
 _APPROXIMATE = ("mov", "ogg")
 
 
@@ -46,6 +46,8 @@ def declared_length(file: Path, container: InputContainer) -> Declared | None:
         # guesses a length from the size, and the file cannot have been cut.
         cut = stream.start_time and seconds * (stream.bit_rate or 0) / 8 > file.stat().st_size
         found = Declared(round(seconds * rate), _CODEC_DELAY) if cut else None
+    elif name == "w64":  # FFmpeg counts the padding of the data, which is less than 8 bytes
+        found = Declared(round(seconds * rate), 7.5 / rate)
     elif name in _EXACT:
         found = Declared(round(seconds * rate))
     elif name in _APPROXIMATE:
