@@ -70,11 +70,11 @@ def test_a_name_that_is_too_long_fails_alone_and_the_batch_resumes(run, model_pa
         write_wav(tmp_path / f"in/{name}.wav", speech[:999])
     command = "encode", tmp_path / "in", "-o", tmp_path / "out", "-m", model_path
     assert "too long" in run(*command, status=1).err
-    assert sorted(path.stem for path in (tmp_path / "out").iterdir()) == ["a", "c"]
+    assert sorted(path.stem for path in tmp_path.glob("out/[!.]*")) == ["a", "c"]
     (tmp_path / f"in/{'b' * 247}.wav").rename(tmp_path / "in/b.wav")
-    (tmp_path / "out/a.safetensors").write_text("kept")
+    written = (tmp_path / "out/a.safetensors").stat().st_mtime_ns
     assert run(*command, "--resume").out.split() == [str(tmp_path / "out/b.safetensors")]
-    assert (tmp_path / "out/a.safetensors").read_text() == "kept"
+    assert (tmp_path / "out/a.safetensors").stat().st_mtime_ns == written
 
 
 def test_the_result_of_a_run_that_finished_first_is_kept(tmp_path):

@@ -48,7 +48,7 @@ def test_a_batch_goes_on_past_a_bad_file_and_keeps_the_tree(run, model_path, spe
     outcome = run("reconstruct", tmp_path / "in", "-o", tmp_path / "out", "-m", model_path, status=1)
     samples, rate = files.read(tmp_path / "out/z/wide.wav")
     assert (samples.shape, rate) == ((2, 88_200), 44_100) and snr(samples[0], 2 * samples[1]) > 60
-    assert [path.name for path in (tmp_path / "out").rglob("*.*")] == ["wide.wav"]
+    assert [path.name for path in (tmp_path / "out").rglob("[!.]*.*")] == ["wide.wav"]
     assert outcome.err.count("bad.flac") == outcome.err.count("passed through untouched") == 1
 
 

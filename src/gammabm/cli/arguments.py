@@ -14,9 +14,15 @@ ModelPath = Annotated[
 ]
 Binary = Annotated[bool, Option("--binary", help="Use binary codes: one bit for each hidden unit.")]
 Force = Annotated[bool, Option("--force", help="Replace existing output (but never an input).")]
-Resume = Annotated[bool, Option("--resume", help="Keep the outputs of an interrupted run, and write the rest.")]
+Resume = Annotated[
+    bool, Option("--resume", help="Keep the outputs that the same command finished, and write the rest.")
+]
 Format = Annotated[
-    str | None, Option("--format", help="Write wav or flac. Default: wav, unless the output ends in .flac.")
+    str | None,
+    Option(
+        "--format",
+        help="Write wav or flac, or keep each input's format. Default: wav, unless the output ends in .flac.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]

@@ -1,5 +1,6 @@
 """gammabm encode and decode"""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -27,15 +28,19 @@ def encode(
 
     Example: gammabm encode corpus/ -o codes/ --binary --no-phase
     """
-    from gammabm.cli.batch import convert_each
+    from gammabm.cli.batch import Batch
 
     loaded = runtime.load_model(model, "phase-free" if no_phase else "speech")
     loaded.encoder(binary, not no_phase)
 
-    def convert(source: Path, target: Path) -> None:
-        loaded.encode_to_file(source, target, binary=binary, phase=not no_phase)
+    def convert(source: Path, targets: Sequence[Path]) -> None:
+        loaded.encode_to_file(source, targets[0], binary=binary, phase=not no_phase)
 
-    convert_each("Encoding", convert, inputs, output, [model], SUFFIX, force=force, resume=resume)
+    settings = [runtime.model_digest(loaded), binary, no_phase]
+    batch = Batch(
+        "Encoding", inputs, output, lambda _: [SUFFIX], settings=settings, also_read=[model], force=force, resume=resume
+    )
+    batch.run(convert)
 
 
 def decode(
@@ -53,19 +58,33 @@ def decode(
 
     Example: gammabm decode codes/ -o decoded/
     """
+    from gammabm.audio.io import encodings
     from gammabm.audio.model import AudioModel
     from gammabm.cli import outputs
-    from gammabm.cli.batch import convert_each
+    from gammabm.cli.batch import Batch
     from gammabm.storage.codes import Codes
 
     given = AudioModel.load(model) if model else None
     packaged = cache(AudioModel.packaged_with)
 
-    def convert(source: Path, target: Path) -> None:
+    def kept_suffixes(source: Path) -> list[str]:
+        encoding = Codes.open(source).metadata.encoding
+        return [encodings.suffix(encoding) if encoding else ".wav"]
+
+    def convert(source: Path, targets: Sequence[Path]) -> None:
         stored = Codes.open(source)
         loaded = given or packaged(stored.header.model)
-        loaded.decode_to_file(stored, target)
+        loaded.decode_to_file(stored, targets[0], keep_format=form == "keep")
 
-    suffix = outputs.audio_suffix(output, form)
-    accepted = frozenset({SUFFIX})
-    convert_each("Decoding", convert, codes, output, [model], suffix, force=force, resume=resume, accepted=accepted)
+    batch = Batch(
+        "Decoding",
+        codes,
+        output,
+        outputs.audio_suffixes(output, form, kept_suffixes),
+        settings=[form == "keep"],  # a code file names its model
+        also_read=[model],
+        force=force,
+        resume=resume,
+        accepted=frozenset({SUFFIX}),
+    )
+    batch.run(convert)

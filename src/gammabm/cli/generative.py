@@ -100,7 +100,7 @@ def sample(
     front_end = loaded.require_density().front_end
     is_file = output.suffix.lower() in (".wav", ".flac", ".png")
     base = output if is_file else output / "sample"
-    sound = base.with_suffix(outputs.audio_suffix(output, None))
+    sound = base.with_suffix(outputs.audio_suffix(output))
     picture = base.with_suffix(".png")
     outputs.check([sound, picture], outputs.read_by([], [], model), force)
     samples = loaded.sample(seconds, random_state=seed)[None]

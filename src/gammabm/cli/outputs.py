@@ -3,8 +3,8 @@
 import os
 import tempfile
 import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import chain, count
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 from gammabm.audio.io import inputs
@@ -12,6 +12,9 @@ from gammabm.audio.io.inputs import Source
 from gammabm.cli.console import note
 from gammabm.errors import InputError
 from gammabm.storage import atomic
+
+Suffixes = Callable[[Path], list[str]]
+"""Gives the suffix of an input's output, or several suffixes if the choice depends on the result."""
 
 
 def read_by(names: Sequence[str], sources: Iterable[Source], *others: Path | None) -> list[Path]:
@@ -43,45 +46,87 @@ def check(targets: Sequence[Path], protected: Iterable[Path], force: bool, resum
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
             raise InputError(f"{folder}: cannot write here ({error.strerror})") from None
+    for folder in filter(_exists, {target.resolve().parent for target in targets}):
+        atomic.discard_abandoned(folder)
     return existing if resume else set()
 
 
-def audio_suffix(output: Path, form: str | None) -> str:
-    """The suffix for `form`, the value of --format. By default it is .wav, unless `output` names a .flac file."""
-    if form not in (None, "wav", "flac"):
-        raise InputError(f"--format {form!r} is not allowed: choose from wav, flac")
-    if form:
-        return f".{form}"
+def audio_suffix(output: Path) -> str:
+    """The suffix of audio when --format is not given. It is .wav, unless `output` names a .flac file."""
     return ".flac" if output.suffix.lower() == ".flac" and not output.is_dir() else ".wav"
+
+
+def audio_suffixes(output: Path, form: str | None, kept: Suffixes) -> Suffixes:
+    """The suffixes for `form`, the value of --format. `kept` gives those for `keep`."""
+    if form not in (None, "wav", "flac", "keep"):
+        raise InputError(f"--format {form!r} is not allowed: choose from wav, flac, keep")
+    if form == "keep":
+        return kept
+    suffix = f".{form}" if form else audio_suffix(output)
+    return lambda _: [suffix]
+
+
+def is_one_file(names: Sequence[str], output: Path) -> bool:
+    """Whether `output` is the name of a file, and not of a folder."""
+    one_input = len(names) == 1 and not Path(names[0]).is_dir() and not inputs.list_file(names[0])
+    return one_input and bool(output.suffix) and not output.is_dir()
 
 
 def for_each(names: Sequence[str], sources: Sequence[Source], output: Path, suffix: str) -> list[Path]:
     """The target of each source: `output` itself for one named file, or else the inputs' tree under `output`."""
-    one_file = len(names) == 1 and not Path(names[0]).is_dir() and not inputs.list_file(names[0])
-    if one_file and output.suffix and not output.is_dir():
-        if output.suffix.lower() != suffix:
-            other = " (or in .flac, for FLAC)" if suffix == ".wav" else ""
-            raise InputError(f"{output}: the output is a {suffix} file, so its name must end in {suffix}{other}")
-        return [output]
-    if output.suffix.lower() == suffix and not output.is_dir():
+    return [target for (target,) in choices(names, sources, output, lambda _: [suffix])]
+
+
+def choices(names: Sequence[str], sources: Sequence[Source], output: Path, suffixes: Suffixes) -> list[list[Path]]:
+    """As `for_each`, but with a target for each suffix that a source's output may get."""
+    if is_one_file(names, output):
+        return [_named_choices(output, suffixes(sources[0].path))]
+    wanted = {source: _suffixes_in_batch(source.path, suffixes) for source in sources}
+    pairs = [(source, suffix) for source in sources for suffix in wanted[source]]
+    if not output.is_dir() and any(suffix and output.suffix.lower() == suffix.lower() for _, suffix in pairs):
         raise InputError(f"{output}: a folder, a list or several inputs need a folder as output")
     targets = {}
-    taken = set()
+    taken: set[str] = set()
     # An input that has the output's extension already keeps its name; others that clash keep their extension.
-    for source in sorted(sources, key=lambda source: source.relative.suffix.lower() != suffix):
-        stem = source.relative.with_suffix("")
-        fuller = [] if source.relative.suffix.lower() == suffix else [str(source.relative)]
-        numbered = (f"{stem}-{number}" for number in count(2))
-        for name in chain([str(stem)], fuller, numbered):
-            # Compared as the file systems of macOS and Windows would.
-            folded = unicodedata.normalize("NFC", name).casefold()
-            if folded not in taken:
-                break
-        if name != str(stem):
-            note(f"{source.path} is written as {name}{suffix}, because another input has its name")
-        taken.add(folded)
-        targets[source] = output / f"{name}{suffix}"
-    return [targets[source] for source in sources]
+    for source, suffix in sorted(pairs, key=lambda pair: pair[0].relative.suffix.lower() != pair[1].lower()):
+        name = next(name for name in _possible_names(source.relative, suffix) if _folded(name) not in taken)
+        if name != next(_possible_names(source.relative, suffix)) and suffix == wanted[source][0]:
+            note(f"{source.path} is written as {name}, because another input has its name")
+        taken.add(_folded(name))
+        targets[source, suffix] = output / name
+    return [[targets[source, suffix] for suffix in wanted[source]] for source in sources]
+
+
+def _named_choices(output: Path, suffixes: list[str]) -> list[Path]:
+    """`output`, and the same name with each suffix that comes after its own."""
+    lowered = [suffix.lower() for suffix in suffixes]
+    if output.suffix.lower() not in lowered:
+        wanted = " or ".join(lowered)
+        other = " (or in .flac, for FLAC)" if wanted == ".wav" else ""
+        raise InputError(f"{output}: the output is a {wanted} file, so its name must end in {wanted}{other}")
+    later = suffixes[lowered.index(output.suffix.lower()) + 1 :]
+    return [output, *map(output.with_suffix, later)]
+
+
+def _suffixes_in_batch(path: Path, suffixes: Suffixes) -> list[str]:
+    try:
+        return suffixes(path)
+    except (InputError, OSError):  # the same error comes again in its turn, where it does not stop the batch
+        return [path.suffix]
+
+
+def _possible_names(relative: Path, suffix: str) -> Iterator[str]:
+    stem = relative.with_suffix("")
+    yield f"{stem}{suffix}"
+    if relative.suffix.lower() != suffix.lower():
+        yield f"{relative}{suffix}"
+    for number in count(2):
+        yield f"{stem}-{number}{suffix}"
+
+
+def _folded(name: str) -> str:
+    """The name as the file systems of macOS and Windows compare it."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _exists(path: Path) -> bool:

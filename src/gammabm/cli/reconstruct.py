@@ -1,5 +1,6 @@
 """gammabm reconstruct and demo"""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -22,27 +23,27 @@ def reconstruct(
 
     Example: gammabm reconstruct speech.wav -o out.wav
     """
+    from gammabm.audio.io.originals import Original
     from gammabm.cli import outputs
-    from gammabm.cli.batch import convert_each
+    from gammabm.cli.batch import Batch
 
     loaded = runtime.load_model(model)
     loaded.round_trip(binary)
     rates = set()
 
-    def convert(source: Path, target: Path) -> None:
-        rates.add(loaded.reconstruct_file(source, target, binary=binary).rate)
+    def kept_suffixes(source: Path) -> list[str]:
+        return [source.suffix if Original(source).metadata.encoding else ".wav"]
 
+    def convert(source: Path, targets: Sequence[Path]) -> None:
+        rates.add(loaded.reconstruct_file(source, targets[0], binary=binary, keep_format=form == "keep").rate)
+
+    suffixes = outputs.audio_suffixes(output, form, kept_suffixes)
+    settings = [runtime.model_digest(loaded), binary, form == "keep"]
+    batch = Batch(
+        "Reconstructing", inputs, output, suffixes, settings=settings, also_read=[model], force=force, resume=resume
+    )
     try:
-        convert_each(
-            "Reconstructing",
-            convert,
-            inputs,
-            output,
-            [model],
-            outputs.audio_suffix(output, form),
-            force=force,
-            resume=resume,
-        )
+        batch.run(convert)
     finally:
         for note in runtime.upper_band_notes(rates, loaded.front_end.sample_rate):
             console.note(note)

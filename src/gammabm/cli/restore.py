@@ -1,14 +1,19 @@
 """gammabm restore"""
 
+import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from gammabm.cli import console, runtime
 from gammabm.cli.arguments import Force, Format, Inputs, ModelPath, Output, Resume
 from gammabm.errors import InputError
+
+if TYPE_CHECKING:
+    from gammabm.audio.repair.diagnosis import Diagnosis
 
 
 def restore(
@@ -48,50 +53,80 @@ def restore(
 
     Example: gammabm restore interview.wav -o repaired.wav --report report/
     """
-    from gammabm.audio.io import decoding, writing
-    from gammabm.audio.io import inputs as finder
-    from gammabm.audio.repair.outcome import Outcome
-    from gammabm.cli import outputs
-    from gammabm.cli.batch import convert_each
+    from gammabm.audio.io.originals import Original
+    from gammabm.cli import ledger, outputs
+    from gammabm.cli.batch import Batch, Done
 
-    named = [_band(text) for text in missing or []]
     loaded = runtime.load_model(model, "restoration")
-    restorer = loaded.restorer(only=only or None, missing=named, noise=noise, level_db=level)
+    options: dict[str, Any] = {
+        "only": only or None,
+        "missing": [_band(text) for text in missing or []],
+        "level_db": level,
+    }
+    restorer = loaded.restorer(noise=noise, **options)
+    keep_format = form == "keep"
+    batch = Batch(
+        "Restoring",
+        inputs,
+        output,
+        outputs.audio_suffixes(output, form, _kept_suffixes),
+        settings=[runtime.model_digest(loaded), options, noise and ledger.digest(noise), keep_format],
+        also_read=[model, noise],
+        force=force,
+        resume=resume,
+    )
     if report:
         from gammabm.audio.repair.excerpts import most_changed
         from gammabm.reports.repair import RepairReport
 
         page = RepairReport(report)
-        sources = finder.find(inputs)
-        outputs.check(page.paths(len(sources)), outputs.read_by(inputs, sources, model, noise), force or resume)
+        outputs.check(page.paths(len(batch.targets)), batch.protected, force or resume)
 
-    def convert(source: Path, target: Path) -> Outcome:
-        with restorer.restoring(lambda: decoding.opened(source)) as (sound, outcome):
-            writing.write(target, sound)
-        return outcome
+    def convert(source: Path, targets: Sequence[Path]) -> dict[str, Any]:
+        original = Original(source)
+        with restorer.restoring(original.opened) as (sound, outcome):
+            notes = original.write_or_copy(targets, sound, keep_format, changed=bool(outcome.repairs))
+        return {"said": str(outcome), "measures": _measures(outcome.diagnosis), "notes": notes}
 
-    def converted(source: Path, target: Path, outcome: Outcome) -> None:
-        console.note(f"{source}: {outcome}")
+    def converted(done: Done) -> None:
+        if done.is_new:
+            console.note(f"{done.source}: {done.result['said']}")
         if report:
-            page.add(source, outcome, most_changed(source, target))
+            page.add(done.source, most_changed(done.source, done.target), **done.result)
 
     def finish(failures: list[InputError]) -> None:
-        if report:
-            page.write(list(map(str, failures)))
-            console.note(f"report: {page.page}")
+        if not report:
+            return
+        if resume and page.would_lose_entries():
+            raise InputError(
+                f"{page.page} was left as it is, because it shows recordings that this run does not; "
+                "give --report another folder"
+            )
+        page.write(list(map(str, failures)))
+        console.note(f"report: {page.page}")
 
-    convert_each(
-        "Restoring",
-        convert,
-        inputs,
-        output,
-        [model, noise],
-        outputs.audio_suffix(output, form),
-        force=force,
-        resume=resume,
-        converted=converted,
-        finish=finish,
-    )
+    batch.run(convert, converted, finish)
+
+
+def _kept_suffixes(source: Path) -> list[str]:
+    """A file whose format cannot be written is copied if it needs no repair, and otherwise becomes a WAV file."""
+    from gammabm.audio.io.originals import Original
+
+    if Original(source).metadata.encoding or source.suffix.lower() == ".wav":
+        return [source.suffix]
+    return [source.suffix, ".wav"]
+
+
+def _measures(found: "Diagnosis | None") -> list[tuple[str, str]]:
+    """The rows of the report's table."""
+    if found is None:
+        return []
+    return [
+        ("Signal-to-noise ratio", "–" if math.isnan(found.snr_db) else f"{found.snr_db:.1f} dB"),
+        ("Clipped samples", f"{found.clipped:.2%}"),
+        ("Drop-outs", str(found.dropouts)),
+        ("Bandwidth", f"{found.bandwidth_hz:.0f} Hz"),
+    ]
 
 
 def _band(text: str) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import hashlib
 import logging
 import os
 import signal
@@ -20,8 +21,17 @@ if TYPE_CHECKING:
 
 
 class _Notes(logging.Handler):
+    """Prints each note once, although a command may read a file several times."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
+        message = record.getMessage()
+        if message not in self._said:
+            self._said.add(message)
+            note(message)
 
 
 def _terminate(number: int, _: object) -> None:
@@ -53,6 +63,11 @@ def load_model(path: Path | None, packaged: str = "speech") -> "AudioModel":
     from gammabm.audio.model import AudioModel
 
     return AudioModel.packaged(packaged) if path is None else AudioModel.load(path)
+
+
+def model_digest(model: "AudioModel") -> str:
+    """A hash of all the models of the bundle."""
+    return hashlib.sha256(model.bundle.to_file().to_bytes()).hexdigest()
 
 
 def upper_band_notes(rates: set[int], model_rate: int, name: str = "the model") -> list[str]:

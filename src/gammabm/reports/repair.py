@@ -1,12 +1,17 @@
 """The HTML report of `gammabm restore`."""
 
+import html
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
-from gammabm.reports import pages, plots
+from gammabm.reports import clips, pages, plots
 from gammabm.storage.atomic import write_bytes, write_text
 
 EXCERPT_SECONDS = 15
@@ -28,40 +33,78 @@ class Excerpt:
 
 
 class RepairReport:
-    """Pictures and sounds are files beside the page, so that it stays small however many recordings there are."""
+    """Pictures and sounds are files beside the page, so that it stays small however many recordings there are.
+
+    They wait in a nameless file until `write`, so that a run which is interrupted leaves an earlier report whole.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.page = folder / "report.html"
         self._entries: list[dict[str, Any]] = []
+        self._waiting: IO[bytes] | None = None
+        self._sizes: dict[str, int] = {}
 
     def paths(self, n_recordings: int) -> list[Path]:
-        """Every file that a report on so many recordings may write."""
-        return [self.page, *(self.page.parent / name for index in range(n_recordings) for name in _media(index))]
+        """Every file that a report on so many recordings may write or remove."""
+        names = [name for index in range(n_recordings) for name in clips.names(index)]
+        names += clips.shown_by(self._earlier_page())
+        return [self.page, *(self.page.parent / name for name in dict.fromkeys(names))]
 
-    def add(self, name: Path, outcome: Any, excerpt: Excerpt) -> None:
-        """`outcome` has the `diagnosis`, and as a string it says what was done."""
-        picture, *sounds = _media(len(self._entries))
+    def add(
+        self, name: Path, excerpt: Excerpt, said: str, measures: Sequence[Sequence[str]], notes: Sequence[str]
+    ) -> None:
+        """`said` tells what was done, `measures` are pairs of a name and a value, and `notes` are about the files."""
+        picture, *sounds = clips.names(len(self._entries))
         figure = plots.spectrograms(dict(zip(_PLAYERS, excerpt.magnitudes, strict=False)), excerpt.grid)
-        write_bytes(self.page.parent / picture, plots.encoded(figure, "jpg"))
-        clips = excerpt.before, excerpt.after, excerpt.before - excerpt.after
-        peak = max(1.0, float(np.abs(clips).max()))
-        for sound, samples in zip(sounds, clips, strict=True):
-            write_bytes(self.page.parent / sound, pages.playable(samples, excerpt.rate, peak))
+        self._hold(picture, plots.encoded(figure, "jpg"))
+        waveforms = excerpt.before, excerpt.after, excerpt.before - excerpt.after
+        peak = max(1.0, float(np.abs(waveforms).max()))
+        for sound, samples in zip(sounds, waveforms, strict=True):
+            self._hold(sound, pages.playable(samples, excerpt.rate, peak))
         end = excerpt.start + len(excerpt.after) / excerpt.rate
         entry = {
             "name": name,
-            "outcome": outcome,
+            "said": said,
+            "measures": list(measures),
+            "notes": notes,
             "excerpt": f"Channel {excerpt.channel + 1}, from {excerpt.start:.0f} s to {end:.1f} s.",
             "picture": picture,
             "players": dict(zip(_PLAYERS, sounds, strict=True)),
         }
         self._entries.append(entry)
 
+    def would_lose_entries(self) -> bool:
+        """Whether the page that is there shows a recording that this report does not. Folders may have moved."""
+        return bool(_file_names(self._earlier_page()) - _file_names(self._rendered([])))
+
     def write(self, failures: list[str]) -> None:
+        """Write the report, and remove the clips that only an earlier page showed."""
+        folder = self.page.parent
+        if self._waiting:
+            with self._waiting as waiting:
+                waiting.seek(0)
+                for name, size in self._sizes.items():
+                    write_bytes(folder / name, waiting.read(size))
+        for name in clips.shown_by(self._earlier_page()):
+            if name not in self._sizes:
+                (folder / name).unlink(missing_ok=True)
+        write_text(self.page, self._rendered(failures))
+
+    def _hold(self, name: str, content: bytes) -> None:
+        if self._waiting is None:
+            self.page.parent.mkdir(parents=True, exist_ok=True)
+            self._waiting = tempfile.TemporaryFile(dir=self.page.parent)  # noqa: SIM115 (`write` closes it)
+        self._sizes[name] = self._waiting.write(content)
+
+    def _rendered(self, failures: list[str]) -> str:
         values = {"entries": self._entries, "failures": failures, "seconds": EXCERPT_SECONDS}
-        write_text(self.page, pages.render(__package__, "repair.html", **values))
+        page = pages.render(__package__, "repair.html", **values)
+        return page.encode(errors="replace").decode()  # a file's name need not be UTF-8
+
+    def _earlier_page(self) -> str:
+        return self.page.read_text("utf-8", errors="replace") if self.page.is_file() else ""
 
 
-def _media(index: int) -> list[str]:
-    names = "spectrograms.jpg", "input.wav", "output.wav", "removed.wav"
-    return [f"report-media/{index + 1}-{name}" for name in names]
+def _file_names(page: str) -> Counter[str]:
+    headings = re.findall(r"<h2>(.*?)</h2>", page, re.DOTALL)
+    return Counter(Path(html.unescape(heading)).name for heading in headings)
