@@ -1,7 +1,9 @@
 """Test sets for repair: pairs of a clean and a flawed recording, at 16 kHz unless stated."""
 
+import io
 from pathlib import Path
 
+import av
 import numpy as np
 from scipy import signal
 
@@ -47,6 +49,46 @@ def clipped(x: np.ndarray) -> np.ndarray:
 def with_lost_packets(x: np.ndarray, seed: int) -> np.ndarray:
     """Each packet of 20 ms is lost with probability 1/20."""
     return x * (np.random.default_rng(seed).random(len(x) // 320 + 1) >= 0.05).repeat(320)[: len(x)]
+
+
+def with_dense_losses(x: np.ndarray) -> np.ndarray:
+    """With 20 ms lost in every 60 ms."""
+    return x * (np.arange(len(x)) % 960 < 640)
+
+
+def through_mp3(x: np.ndarray, rate: int, bit_rate: int = 128_000) -> np.ndarray:
+    coded = io.BytesIO()
+    with av.open(coded, "w", "mp3") as container:
+        stream = container.add_stream("libmp3lame", rate, layout="mono")
+        stream.bit_rate = bit_rate
+        frame = av.AudioFrame.from_ndarray(x[None], "flt", "mono")
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux(stream.encode(frame) + stream.encode(None))
+    coded.seek(0)
+    with av.open(coded) as container:
+        return np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])[: len(x)]
+
+
+def with_white_noise(x: np.ndarray, snr: float) -> np.ndarray:
+    return x + scaled(np.random.default_rng(0).normal(size=len(x)).astype("f"), x, snr)
+
+
+def as_recorded(folder: Path) -> dict[str, tuple[np.ndarray, int]]:
+    """The first channel of each recording, with its rate."""
+    return {path.stem: (samples[0], rate) for path in paths(folder) for samples, rate in [read(path)]}
+
+
+def tones() -> dict[str, tuple[np.ndarray, int]]:
+    time = np.arange(2 * RATE) / RATE
+    pair = (np.sin(2 * np.pi * 941 * time) + np.sin(2 * np.pi * 1336 * time)) / 4
+    found = {
+        "tone pair": pair,
+        "dialling": pair * (time % 0.15 < 0.1),
+        "sine": np.sin(2 * np.pi * 3000 * time) / 2,
+        "sweep": signal.chirp(time, 50, 2, 7000, "logarithmic") / 2,
+        "clipped static": np.random.default_rng(0).normal(size=len(time)).clip(-0.5, 0.5) * (time % 1 < 0.5),
+    }
+    return {name: (x.astype("f"), RATE) for name, x in found.items()}
 
 
 def telephone(x: np.ndarray) -> np.ndarray:

@@ -75,6 +75,7 @@ class Benchmark:
         sets = {
             "Clipped at 15% of the peak": (self.clipped, RATE),
             "One 20 ms packet in twenty lost": (self.lossy, RATE),
+            "20 ms lost in every 60 ms": (list(map(flaws.with_dense_losses, self.clean)), RATE),
             "Telephone band, 8 kHz": (list(map(flaws.telephone, self.clean)), 8000),
             "Low-passed at 4 kHz": (list(map(flaws.low_passed, self.clean)), RATE),
         }
@@ -91,6 +92,56 @@ class Benchmark:
             )
 
         table(["PESQ / SI-SDR", "Input", "`restore`", "FFmpeg `adeclip`"], (row(n, *s) for n, s in sets.items()))
+
+    def voices(self) -> None:
+        voices = list(flaws.as_recorded(self.data / "voices").values())
+        ways = {
+            "Clipped": lambda x, rate: (flaws.clipped(x), rate),
+            "Clipped, then MP3 at 128 kbit/s": lambda x, rate: (flaws.through_mp3(flaws.clipped(x), rate), rate),
+            "Clipped, then resampled to 16 kHz": lambda x, rate: (at(flaws.clipped(x), rate, RATE), RATE),
+            "White noise at 26 dB": lambda x, rate: (flaws.with_white_noise(x, 26), rate),
+        }
+        clean = [at(x, rate, RATE) for x, rate in voices]
+
+        def row(name: str) -> tuple[str, ...]:
+            flawed = [ways[name](*voice) for voice in voices]
+            before = [at(x, rate, RATE) for x, rate in flawed]
+            return name, scores(clean, before), scores(clean, (restored(*pair) for pair in flawed))
+
+        table(["Full-band voices, PESQ / SI-SDR", "Input", "`restore`"], map(row, ways))
+
+    def harm(self) -> None:
+        sets = {name: flaws.as_recorded(self.data / name) for name in ("music", "other", "noise")}
+        del sets["noise"]["cafe_1"]  # it holds speech
+        sets["tones"] = flaws.tones()
+
+        def row(name: str) -> tuple[object, ...]:
+            changes = {
+                clip: si_sdr(x, at(*MODEL.restore(x, rate), rate)[: len(x)]) for clip, (x, rate) in sets[name].items()
+            }
+            changed = [f"{clip} ({ratio:.0f} dB)" for clip, ratio in changes.items() if ratio < 99]
+            return name, len(changes), ", ".join(changed) or "none"
+
+        table(["Clean sound that is not speech", "Clips", "Changed, with SI-SDR"], map(row, sets))
+
+    def beside(self) -> None:
+        """Each clip of `music` is as loud as a mixture, and comes before it, after it or on another channel."""
+        clips = [flaws.mono(path) for path in paths(self.data / "music")]
+        jingles = [flaws.scaled(clip[: 5 * RATE], x, 0) for clip, x in zip(clips, self.noisy, strict=False)]
+        clean, noisy = self.clean[: len(jingles)], self.noisy[: len(jingles)]
+        ways = {
+            "Before the speech": lambda m, x: np.split(restored(np.r_[m, x]), [len(m)]),
+            "After the speech": lambda m, x: np.split(restored(np.r_[x, m]), [len(x)])[::-1],
+            "On the other channel": lambda m, x: MODEL.restore(np.stack([m[: len(x)], x]), RATE)[0],
+        }
+
+        def row(name: str) -> tuple[str, ...]:
+            music, speech = zip(*map(ways[name], jingles, noisy), strict=True)
+            kept = np.array([si_sdr(m[: len(out)], out) for m, out in zip(jingles, music, strict=True)])
+            return name, f"{np.sum(kept > 99)} of {len(kept)}", f"{kept.min():.1f}", scores(clean, speech)
+
+        rows = [*map(row, ways), ("The speech alone", "", "", scores(clean, map(restored, noisy)))]
+        table(["5 s of other sound", "Unchanged", "Lowest SI-SDR", "Speech, PESQ / SI-SDR"], rows)
 
     def diagnosis(self) -> None:
         sets = {"nothing": self.clean, "noise": self.noisy, "clipping": self.clipped, "dropouts": self.lossy}
@@ -152,7 +203,7 @@ class Benchmark:
 
 
 if __name__ == "__main__":
-    parts = ["noise", "wide", "damage", "diagnosis", "music", "speed", "picture"]
+    parts = ["noise", "wide", "damage", "voices", "harm", "beside", "diagnosis", "music", "speed", "picture"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of corpora; see docs/results.md")
     parser.add_argument("gtcrn", type=Path, help="the weights of the streaming GTCRN, as an ONNX file")

@@ -3,10 +3,11 @@
 Every bundle has a "main" model. A role that has no model of its own falls to the main one:
 
 - "density" scores, samples and fills bands, with the help of its filler if it has one.
-- "prior" describes clean sound. With its denoiser, it finds and removes noise.
+- "prior" describes clean sound. With its denoiser, it finds and removes noise. If it is a prior of speech, its
+  detector keeps all repairs to the speech.
 - "real" and "binary" make the codes of each type.
 
-A filler or a denoiser is named after the model that it was trained with, as in "prior.denoiser".
+Such a companion is named after the model that it was trained with, as in "prior.denoiser".
 """
 
 from collections.abc import Mapping
@@ -14,6 +15,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from gammabm.audio.repair.denoiser.model import DENOISER, Denoiser
+from gammabm.audio.repair.restorer import Examiner
+from gammabm.audio.repair.speech.model import DETECTOR, SpeechDetector
 from gammabm.audio.spectral import SpectralModel
 from gammabm.errors import InputError
 from gammabm.filling import storing
@@ -42,6 +45,10 @@ class Bundle:
     @property
     def denoiser(self) -> Denoiser | None:
         return self.companion("prior", DENOISER)
+
+    @property
+    def examiner(self) -> Examiner:
+        return Examiner(self.in_role("prior"), self.denoiser, self.companion("prior", DETECTOR))
 
     def in_role(self, role: str) -> SpectralModel:
         return self.models.get(role, self.main)
@@ -80,6 +87,8 @@ class Bundle:
                 models[name] = storing.to_filler(entry, models[owner].model)
             elif companion == DENOISER and owner in models:
                 models[name] = Denoiser.from_entry(entry)
+            elif companion == DETECTOR and owner in models:
+                models[name] = SpeechDetector.from_entry(entry)
             else:
                 raise InputError(f"the file is damaged: it holds an unknown model {name!r}")
         return cls({name: models[name] for name in stored.entries})

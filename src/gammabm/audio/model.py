@@ -19,7 +19,7 @@ from gammabm.audio.io.originals import Original
 from gammabm.audio.io.recordings import Recordings, find
 from gammabm.audio.io.sound import Sound, from_array
 from gammabm.audio.packaged import DATA, FILES, ROLES
-from gammabm.audio.repair.diagnosis import Diagnosis, diagnose
+from gammabm.audio.repair.diagnosis import Diagnosis
 from gammabm.audio.repair.outcome import Outcome
 from gammabm.audio.repair.restorer import Opener, Request, Restorer
 from gammabm.audio.spectral import SpectralModel
@@ -69,6 +69,7 @@ class AudioModel:
         *,
         sr: int | None = None,
         validation: Recordings | None = None,
+        noise: Recordings | None = None,
         init: "AudioModel | PathLike | None" = None,
         checkpoint: PathLike | None = None,
         resume: bool = False,
@@ -81,6 +82,7 @@ class AudioModel:
 
         A waveform is an array at the rate `sr`, or a pair of an array and its rate. Give one, or any iterable of them.
         `validation` is further recordings, on which the error is measured and nothing is learned.
+        `noise` is recordings of noise alone, which a restoration model learns to remove beside synthetic noise.
         `init` is a model, or its file, to go on from. `on_record` is given each new record of the history.
         `checkpoint` is a file to save the run in as it goes, and with `resume`, to go on from.
         `on_error` is given the error of each unreadable file. By default, that error is raised.
@@ -93,6 +95,7 @@ class AudioModel:
             recordings=find(recordings, sr),
             options=options,
             validation=[] if validation is None else find(validation, sr),
+            noise=[] if noise is None else find(noise, sr),
             init=None if init is None else init.bundle,
             checkpoint=None if checkpoint is None else Path(checkpoint),
             resume=resume,
@@ -258,17 +261,21 @@ class AudioModel:
         missing: ArrayLike | None = None,
         noise: Noise | None = None,
         level_db: float | None = None,
+        always: bool = False,
+        attenuation_db: float | None = None,
         sr: int | None = None,
     ) -> Restorer:
         """Check the options of `restore`, once for any number of recordings.
 
         `only` names the flaws to repair. `missing` is a band to fill, as (low, high) in Hz, or a list of them. Used
         alone, it repairs nothing else. `level_db` is the gain of a filled band. `noise` is a sample of the noise
-        alone, as a path, a pair of a waveform and its rate, or a waveform at the rate `sr`.
+        alone, as a path, a pair of a waveform and its rate, or a waveform at the rate `sr`. `always` denoises
+        any sound, whether or not noise is found, and with `only`, looks for those flaws outside speech too.
+        `attenuation_db` is the most by which denoising lowers any part of the spectrum.
         """
         bundle = self.bundle
-        request = Request(only, missing, noise, level_db, sr)
-        return request.restorer(bundle.in_role("prior"), bundle.denoiser, bundle.density, bundle.filler)
+        request = Request(only, missing, noise, level_db, sr, always, attenuation_db)
+        return request.restorer(bundle.examiner, bundle.density, bundle.filler)
 
     def score(self, waveform: ArrayLike, sr: int) -> Score:
         """How unusual the recording is, as a whole and frame by frame, and which flaws it has."""
@@ -322,8 +329,7 @@ class AudioModel:
                 rated = novelty(density.model, density.front_end, density.typical_energy, sound)
         else:
             rated = Novelty(np.full((1, 1), np.nan), self.front_end.frame_rate)
-        with opener() as sound:
-            found = diagnose(self.bundle.in_role("prior"), self.bundle.denoiser, sound)
+        found = self.bundle.examiner(opener)
         return Score(**vars(found), **vars(rated))
 
     def __getstate__(self) -> dict[str, Any]:

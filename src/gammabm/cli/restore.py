@@ -34,6 +34,17 @@ def restore(
         Path | None,
         Option(metavar="FILE", help="A recording of the noise alone, at the level that it has in the input."),
     ] = None,
+    always: Annotated[
+        bool,
+        Option(
+            "--always",
+            help="Denoise any sound, even if no noise is found. With --only, look for those flaws outside speech too.",
+        ),
+    ] = False,
+    attenuation: Annotated[
+        float | None,
+        Option(min=0, max=100, metavar="DB", help="The most by which denoising lowers the noise. Default: 34."),
+    ] = None,
     level: Annotated[
         float | None,
         Option(
@@ -49,7 +60,7 @@ def restore(
     resume: Resume = False,
     force: Force = False,
 ) -> None:
-    """Find and repair noise, clipping, drop-outs and lost bands. If no flaw is found, the sound is left unchanged.
+    """Find and repair noise, clipping, drop-outs and lost bands in speech. All other sound is left unchanged.
 
     Example: gammabm restore interview.wav -o repaired.wav --report report/
     """
@@ -62,6 +73,8 @@ def restore(
         "only": only or None,
         "missing": [_band(text) for text in missing or []],
         "level_db": level,
+        "always": always,
+        "attenuation_db": attenuation,
     }
     restorer = loaded.restorer(noise=noise, **options)
     keep_format = form == "keep"

@@ -54,6 +54,10 @@ def train(
         list[str] | None,
         Option(metavar="INPUT", help="Held-out recordings, whose error is shown and recorded. May be repeated."),
     ] = None,
+    noise: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT", help="Recordings of noise for a restoration model to learn from. May be repeated."),
+    ] = None,
     init: Annotated[
         Path | None,
         Option(metavar="MODEL", help="Continue training this finished model, with its options as the defaults."),
@@ -99,7 +103,7 @@ def train(
     if init is None:
         settings.of_model(chosen)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
-    named = [*inputs, *(validation or [])]
+    named = [*inputs, *(validation or []), *(noise or [])]
     protected = outputs.read_by(named, finder.find(named), config, init)
     outputs.check([output], protected, force)
     outputs.check([checkpoint], protected, force=True)
@@ -115,6 +119,7 @@ def train(
             model = AudioModel.train(
                 inputs,
                 validation=validation or None,
+                noise=noise or None,
                 init=init,
                 checkpoint=checkpoint,
                 resume=resume,

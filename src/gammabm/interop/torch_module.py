@@ -59,9 +59,7 @@ class TorchMachine(torch.nn.Module):
     def gibbs(self, key: torch.Generator | int | None, x: torch.Tensor) -> torch.Tensor:
         """The rows after one Gibbs sweep. `key` is a generator, a seed, or None for PyTorch's global generator."""
         if not isinstance(key, torch.Generator | Integral | None):
-            raise InputError(
-                f"the first argument must be a Generator, a seed or None, not a {type(key).__name__}"
-            )
+            raise InputError(f"the first argument must be a Generator, a seed or None, not a {type(key).__name__}")
         generator = key if key is None or isinstance(key, torch.Generator) else torch.Generator().manual_seed(int(key))
         seed = torch.randint(2**31, (), generator=generator, device=generator.device if generator else "cpu")
         with torch.no_grad():

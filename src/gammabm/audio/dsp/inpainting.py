@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gammabm.audio.dsp.damage import mask_of, runs
 from gammabm.audio.dsp.front_end import cached_stft, fast_size
+from gammabm.audio.dsp.runs import mask_of, runs
 
 CONTEXT = 0.25
 """The seconds on each side of damage that its estimate depends on."""

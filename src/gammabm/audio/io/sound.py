@@ -46,6 +46,8 @@ class Segment:
     samples: np.ndarray
     rate: int
     keep: slice
+    start: int
+    """The position of the first of `samples` in the sound."""
 
 
 def from_array(waveform: ArrayLike, rate: float) -> Sound:
@@ -153,14 +155,15 @@ def segments(sound: Sound, frame_rate: int, hop: int, reach: int, size: int) -> 
     margin = n_periods * period * sound.rate // frame_rate
     size = n_kept_periods * period * sound.rate // frame_rate
     waiting, count = [], 0
-    lead = 0
+    start, lead = 0, 0
     for block in sound.blocks:
         waiting.append(block)
         count += block.shape[1]
         while count > lead + size + margin:
             samples = np.concatenate(waiting, 1) if len(waiting) > 1 else waiting[0]
-            yield Segment(samples[:, : lead + size + margin], sound.rate, slice(lead, lead + size))
+            yield Segment(samples[:, : lead + size + margin], sound.rate, slice(lead, lead + size), start)
+            start += lead + size - margin
             waiting = [samples[:, lead + size - margin :]]
             lead = margin
             count = waiting[0].shape[1]
-    yield Segment(np.concatenate(waiting, 1), sound.rate, slice(lead, None))
+    yield Segment(np.concatenate(waiting, 1), sound.rate, slice(lead, None), start)

@@ -20,6 +20,8 @@ NAMED_LEVEL_DB, FOUND_LEVEL_DB = -12.0, -18.0
 
 The estimate errs by about as much, and too loud sounds worse than too soft.
 """
+_MOST_RATIO = 8
+"""A frame's estimate has at most this many times the energy of its known bins, or of what is usual beside them."""
 
 
 Band = tuple[float, float]
@@ -100,26 +102,48 @@ def fill(density: SpectralModel, filler: Filler | None, magnitudes: np.ndarray, 
     return front_end.magnitudes(filled_rows(gains), gains)
 
 
-def restore(density: SpectralModel, filler: Filler | None, sound: Sound, levels: Mapping[Band, float]) -> Sound:
-    """Fill each band at its level in dB. Where bands overlap, the later one counts.
+def restore(
+    density: SpectralModel, filler: Filler | None, levels: Sequence[Mapping[Band, float]], sound: Sound
+) -> Sound:
+    """Fill the bands of each channel at their levels in dB. Where bands overlap, the later one counts.
 
     The rate rises to the model's if the recording's is too low to hold the bands.
     """
     front_end = density.front_end
-    missing = _missing_bins(front_end, list(levels), sound.rate)
-    gains = np.zeros(front_end.n_bins, np.float32)
-    for band, level_db in levels.items():
-        gains[_bins_between(front_end, *band)] = 10 ** (level_db / 20)
+    gains = np.zeros((sound.channels, front_end.n_bins), np.float32)
+    for own_gains, own_levels in zip(gains, levels, strict=True):
+        _missing_bins(front_end, list(own_levels), sound.rate)
+        for band, level_db in own_levels.items():
+            own_gains[_bins_between(front_end, *band)] = 10 ** (level_db / 20)
     # What a recording at a low rate cannot hold is unknown too, and not silent. Resamplers roll off from 90% of it.
-    unknown = missing | ((front_end.frequencies > 0.45 * sound.rate) & (sound.rate < front_end.sample_rate))
-    highest = max(high for _, high in levels)
+    beyond = (front_end.frequencies > 0.45 * sound.rate) & (sound.rate < front_end.sample_rate)
+    highest = max(high for own_levels in levels for _, high in own_levels)
     rate = max(sound.rate, front_end.sample_rate) if highest > sound.rate / 2 else sound.rate
 
+    def fill_channel(spectrum: np.ndarray, gain: np.ndarray) -> np.ndarray:
+        if not gain.any():
+            return spectrum
+        unknown = (gain > 0) | beyond
+        magnitudes = np.abs(spectrum)
+        estimate = _plausible(density, fill(density, filler, magnitudes[None], unknown)[0], magnitudes, unknown)
+        return np.where(gain > 0, estimate * gain * _excitation(spectrum, unknown), spectrum)
+
     def fill_chunk(chunk: Chunk) -> tuple[np.ndarray, None]:
-        estimate = fill(density, filler, np.abs(chunk.spectrum), unknown) * gains
-        return np.where(missing, estimate * _excitation(chunk.spectrum, unknown), chunk.spectrum), None
+        return np.array(list(map(fill_channel, chunk.spectrum, gains))), None
 
     return map_spectra(sound, front_end, fill_chunk, rate)
+
+
+def _plausible(density: SpectralModel, estimate: np.ndarray, magnitudes: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """The estimate, turned down in the frames where it is far too strong beside the known bins.
+
+    A model can extrapolate wildly from sound that is unlike its training data, such as a pure tone.
+    """
+    usual = density.front_end.magnitudes(density.model.mean_row(), np.ones(())) ** 2
+    most_ratio = max(_MOST_RATIO, _MOST_RATIO * usual[unknown].sum() / usual[~unknown].sum())
+    allowed = most_ratio * np.square(magnitudes[:, ~unknown], dtype=float).sum(1, keepdims=True)
+    found = np.square(estimate[:, unknown], dtype=float).sum(1, keepdims=True)
+    return estimate * np.sqrt(np.minimum(allowed / (found + 1e-300), 1)).astype(np.float32)
 
 
 def _excitation(spectrum: np.ndarray, unknown: np.ndarray) -> np.ndarray:

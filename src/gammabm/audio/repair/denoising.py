@@ -27,6 +27,7 @@ PRIOR_WEIGHT = 0.25
 _STEADY_WEIGHT = 0.4
 _OVERESTIMATE = 2.0
 """The network gives a typical noise power, which is below the mean."""
+DEFAULT_ATTENUATION_DB = 34.0
 _LEAST_GAIN = 0.02
 
 
@@ -52,8 +53,16 @@ class NoiseSample:
         return self.power if len(self.power) == count else self.power.mean(0, keepdims=True)
 
 
-def denoise(prior: SpectralModel, denoiser: Denoiser, sound: Sound, sample: NoiseSample | None = None) -> Sound:
-    front_end = prior.front_end
+@dataclass(frozen=True)
+class Settings:
+    sample: NoiseSample | None = None
+    attenuation_db: float = DEFAULT_ATTENUATION_DB
+    """No bin is attenuated by more than this."""
+
+
+def denoise(prior: SpectralModel, denoiser: Denoiser, settings: Settings, sound: Sound) -> Sound:
+    front_end, sample = prior.front_end, settings.sample
+    least_gain = 10 ** (-settings.attenuation_db / 20)
 
     def steady_noise(power: np.ndarray) -> np.ndarray:
         return sample.for_channels(sound.channels) if sample else spectra.pause_floor(power, front_end.frame_rate)
@@ -71,8 +80,8 @@ def denoise(prior: SpectralModel, denoiser: Denoiser, sound: Sound, sample: Nois
             gain = share ** (1 - PRIOR_WEIGHT)
         if PRIOR_WEIGHT:
             gain *= _posterior_gain(prior.model, magnitudes, noise, share) ** PRIOR_WEIGHT
-        gain = np.maximum(gain, _LEAST_GAIN)
-        upper = _denoise_upper_band(chunk, front_end, gain) if sound.rate > front_end.sample_rate else None
+        gain = np.maximum(gain, least_gain)
+        upper = _upper_band(chunk, front_end, gain, least_gain) if sound.rate > front_end.sample_rate else None
         return chunk.spectrum * gain, upper
 
     return map_spectra(sound, front_end, denoise_chunk, reach=2 * front_end.hop_length * network.REACH)
@@ -99,7 +108,7 @@ def _posterior_gain(model: Model, magnitudes: np.ndarray, noise: np.ndarray, sha
     return np.exp((logs[:, :-2] + 2 * logs[:, 1:-1] + logs[:, 2:]) / 4)
 
 
-def _denoise_upper_band(chunk: Chunk, front_end: FrontEnd, gain: np.ndarray) -> np.ndarray:
+def _upper_band(chunk: Chunk, front_end: FrontEnd, gain: np.ndarray, least_gain: float) -> np.ndarray:
     """The band above the model's loses its steady floor, and follows the gain of the model's highest bins."""
     stft, upper = front_end.stft_at(chunk.segment.rate), chunk.upper_band(front_end)
     spectrum = stft.forward(upper)
@@ -109,5 +118,5 @@ def _denoise_upper_band(chunk: Chunk, front_end: FrontEnd, gain: np.ndarray) -> 
     weights = np.square(np.abs(chunk.spectrum[top])) + np.float32(1e-30)
     below = (gain[top] * weights).sum(-1) / weights.sum(-1)
     frames = np.linspace(0, gain.shape[1] - 1, spectrum.shape[1]).round().astype(int)
-    upper_gain = np.maximum(own * below[:, frames, None], _LEAST_GAIN)
+    upper_gain = np.maximum(own * below[:, frames, None], least_gain)
     return stft.inverse(spectrum * spectra.ungrouped(upper_gain, spectrum.shape[2]), upper.shape[1])

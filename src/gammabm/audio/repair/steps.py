@@ -2,24 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
-from gammabm.audio.dsp import inpainting
-from gammabm.audio.dsp.damage import Damage
-from gammabm.audio.io.sound import Segment, Sound, segments
+from gammabm.audio.dsp import clipping, inpainting
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.dsp.runs import mask_of
+from gammabm.audio.io.sound import Segment, Sound
 from gammabm.audio.repair import bands, denoising
 from gammabm.audio.repair.bands import Band
 from gammabm.audio.repair.denoiser.model import Denoiser
-from gammabm.audio.repair.denoising import NoiseSample
-from gammabm.audio.repair.diagnosis import Diagnosis, Flaw
+from gammabm.audio.repair.diagnosis import Diagnosis, Flaw, segments_reach
 from gammabm.audio.repair.outcome import Repair
 from gammabm.audio.spectral import SpectralModel
 from gammabm.filling.model import Filler
 from gammabm.runtime.threads import in_threads
-
-_SEGMENT_SECONDS = 8
 
 
 class Step(Protocol):
@@ -32,44 +31,52 @@ class Inpaint:
     """Redraws clipped and lost samples. One step does both, because neither kind may count as intact."""
 
     flaws: Sequence[Flaw]
+    front_end: FrontEnd
+    """The sound is cut as the diagnosis cut it, so that the same samples are found to be clipped."""
 
     def __call__(self, sound: Sound, found: Diagnosis | None) -> tuple[Sound, list[Repair]]:
         flaws = [flaw for flaw in self.flaws if found and flaw in found.flaws]
         if not found or not flaws:
             return sound, []
-        clipping, dropouts = "clipping" in flaws, "dropouts" in flaws
 
         def repair(segment: Segment) -> np.ndarray:
-            channels = []
-            for samples in segment.samples:
-                damage = Damage.find(samples, sound.rate)
-                masks = damage.above & clipping, damage.below & clipping, damage.lost & dropouts
-                channels.append(inpainting.repair(samples, sound.rate, *masks)[segment.keep])
-            return np.array(channels)
+            length = segment.samples.shape[1]
+            inside = found.scope.weights(segment.start / sound.rate, length, sound.rate) > 0
+            repaired = []
+            for samples, in_scope, channel in zip(segment.samples, inside, found.channels, strict=True):
+                above, below = clipping.find(samples * (in_scope & ("clipping" in flaws)), sound.rate)
+                starts, stops = (channel.lost - segment.start).T
+                lost = mask_of(starts, stops, length) & ("dropouts" in flaws)
+                repaired.append(inpainting.repair(samples, sound.rate, above, below, lost)[segment.keep])
+            return np.array(repaired)
 
-        cut = segments(sound, sound.rate, 1, round(inpainting.CONTEXT * sound.rate), _SEGMENT_SECONDS * sound.rate)
-        repaired = Sound(sound.rate, sound.channels, in_threads(repair, cut))
-        return repaired, [Repair(flaw, found.describe(flaw)) for flaw in flaws]
+        blocks = in_threads(repair, self.front_end.segments(sound, segments_reach(self.front_end)))
+        return Sound(sound.rate, sound.channels, blocks), [Repair(flaw, found.describe(flaw)) for flaw in flaws]
 
 
 @dataclass(frozen=True)
 class Denoise:
-    """Removes noise if it was found, and always if the user gave a sample of it."""
+    """Removes noise where it was found, or everywhere if the user ordered that."""
 
     prior: SpectralModel
     denoiser: Denoiser
-    sample: NoiseSample | None
+    settings: denoising.Settings
+    is_ordered: bool
 
     def __call__(self, sound: Sound, found: Diagnosis | None) -> tuple[Sound, list[Repair]]:
-        if not found or not (self.sample or "noise" in found.flaws):
+        if not found or not (self.is_ordered or "noise" in found.flaws):
             return sound, []
-        denoised = denoising.denoise(self.prior, self.denoiser, sound, self.sample)
-        return denoised, [Repair("noise", found.describe("noise"))]
+        denoise = partial(denoising.denoise, self.prior, self.denoiser, self.settings)
+        repairs = [Repair("noise", found.describe("noise"), self.is_ordered)]
+        if self.is_ordered:
+            return denoise(sound), repairs
+        noisy = found.scope.only_in(channel.is_noisy for channel in found.channels)
+        return noisy.confine(denoise, sound), repairs
 
 
 @dataclass(frozen=True)
 class FillBands:
-    """Fills the bands that the user named, and a lost band if that is wanted too. All are estimated together."""
+    """Fills the bands that the user named, and lost bands if that is wanted too. All are estimated together."""
 
     density: SpectralModel
     filler: Filler | None
@@ -78,23 +85,30 @@ class FillBands:
     level_db: float | None
 
     def __call__(self, sound: Sound, found: Diagnosis | None) -> tuple[Sound, list[Repair]]:
-        front_end = self.density.front_end
-        levels = {}
+        lost_above: list[float | None] = [None] * sound.channels
         repairs = []
         if found and "band" in found.flaws:
             if self.fills_lost_band:
-                levels[bands.above(found.bandwidth_hz)] = bands.FOUND_LEVEL_DB
-            if self.fills_lost_band or bands.cover(front_end, self.named, found.bandwidth_hz):
+                lost_above = [channel.lost_above_hz for channel in found.channels]
+            if self.fills_lost_band or bands.cover(self.density.front_end, self.named, found.bandwidth_hz):
                 repairs.append(Repair("band", found.describe("band")))
+        fill = partial(bands.restore, self.density, self.filler, list(map(self._levels, lost_above)))
         if self.named:
-            levels |= dict.fromkeys(self.named, bands.NAMED_LEVEL_DB)
-            said = "filled the given band" if len(self.named) == 1 else "filled the given bands"
-            top = front_end.sample_rate / 2
-            if any(high > top for _, high in self.named):
-                said += f" up to {top:g} Hz, where the model ends"
-            repairs.append(Repair(None, said))
-        if not levels:
+            return fill(sound), [*repairs, Repair(None, self._said(), is_ordered=True)]
+        if not found or not repairs:
             return sound, []
-        if self.level_db is not None:
-            levels = dict.fromkeys(levels, self.level_db)
-        return bands.restore(self.density, self.filler, sound, levels), repairs
+        narrow = found.scope.only_in(hertz is not None for hertz in lost_above)
+        return narrow.confine(fill, sound), repairs
+
+    def _levels(self, lost_above_hz: float | None) -> dict[Band, float]:
+        """The bands to fill in one channel, each with its gain in dB."""
+        levels = {} if lost_above_hz is None else {bands.above(lost_above_hz): bands.FOUND_LEVEL_DB}
+        levels |= dict.fromkeys(self.named, bands.NAMED_LEVEL_DB)
+        return levels if self.level_db is None else dict.fromkeys(levels, self.level_db)
+
+    def _said(self) -> str:
+        said = "filled the given band" if len(self.named) == 1 else "filled the given bands"
+        top = self.density.front_end.sample_rate / 2
+        if any(high > top for _, high in self.named):
+            said += f" up to {top:g} Hz, where the model ends"
+        return said

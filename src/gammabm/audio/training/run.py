@@ -14,9 +14,13 @@ from gammabm.audio.bundle import Bundle
 from gammabm.audio.dsp import front_end as front_ends
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.io.recordings import Recording
+from gammabm.audio.io.sound import Sound
+from gammabm.audio.packaged import FILES
 from gammabm.audio.repair.denoiser import mixtures
 from gammabm.audio.repair.denoiser.model import DENOISER, Denoiser
 from gammabm.audio.repair.denoiser.training import with_denoiser
+from gammabm.audio.repair.speech.model import DETECTOR, SpeechDetector
+from gammabm.audio.repair.speech.search import find_speech
 from gammabm.audio.spectral import SpectralModel
 from gammabm.audio.tasks import novelty
 from gammabm.audio.training import corpus, validation
@@ -29,6 +33,7 @@ from gammabm.models.records import Record
 from gammabm.recipes import Settings
 from gammabm.runtime.devices import Devices
 from gammabm.storage import resuming
+from gammabm.storage.bundles import ModelFile
 from gammabm.storage.entries import fingerprint
 from gammabm.training import loop, plans
 from gammabm.training.callbacks import OnProgress, measuring, reporting
@@ -37,8 +42,10 @@ from gammabm.training.plan import MAIN, Callback, Plan, Progress
 
 log = logging.getLogger("gammabm")
 
-_TASKS = {"main": "Training", "finetune": "Training", "binary": "Training", "noise": "Training the noise estimator"}
+_TASKS = {"main": "Training", "finetune": "Training", "binary": "Training", "noise": "Training the denoiser"}
 """The denoiser's steps take far longer than the RBM's, so they have their own estimate of the time left."""
+_JUDGED_PIECES, _SPEECH_SHARE = 10, 0.9
+"""A corpus counts as speech if the detector finds speech in this share of so many pieces of it."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,7 @@ class Job:
     recordings: list[Recording]
     options: Mapping[str, Any]
     validation: list[Recording]
+    noise: list[Recording]
     init: Bundle | None
     checkpoint: Path | None
     resume: bool
@@ -57,7 +65,8 @@ class Job:
 
 
 def train(job: Job) -> Bundle:
-    _refuse_shared(job.recordings, job.validation)
+    _refuse_shared(job.recordings, job.validation, "for validation, so it is not held out")
+    _refuse_shared(job.recordings, job.noise, "as noise")
     settings, front_end, readable = _settle(job)
     if len(readable) < jax.process_count():
         raise InputError(f"{jax.process_count()} hosts need at least as many files, and there are {len(readable)}")
@@ -76,11 +85,19 @@ def train(job: Job) -> Bundle:
         )
         data = Data(prepared.rows, settings.architecture, settings.training.random_state)
         plan = _plan(settings, front_end, data, job.init)
+        layout = _layout(front_end)
+        detectors = {}
         if settings.companions.noise_steps:
-            plan, front_end = _with_denoiser(plan, settings, front_end, prepared, job.init)
+            examples = _mixtures(job, settings, front_end, prepared)
+            plan = with_denoiser(plan, _initial_denoiser(settings, job.init), examples)
+            front_end = replace(front_end, pauses=examples.pauses)
+            detectors = _detectors(examples, front_end)
+            if job.noise:
+                layout["noise"] = examples.noise_checksum
         origin = fingerprint(job.init.main.model) if job.init else None
-        run = resuming.Run(settings, data, _layout(front_end), origin)
-        bundle = _bundle(_run(job, run, plan, front_end, held_out), front_end)
+        run = resuming.Run(settings, data, layout, origin)
+        trained = _bundle(_run(job, run, plan, front_end, held_out), front_end)
+        bundle = Bundle({**trained.models, **detectors})
         return _calibrated(bundle, prepared) if settings.training.density else bundle
 
 
@@ -99,6 +116,8 @@ def _settle(job: Job) -> tuple[Settings, FrontEnd, list[Recording]]:
         mixtures.check_front_end(front_end)
     elif front_end.pauses is not None:
         raise InputError("option 'pauses' is for the restoration recipe")
+    elif job.noise:
+        raise InputError("recordings of noise are for the restoration recipe")
     return settings, front_end, readable
 
 
@@ -117,15 +136,27 @@ def _plan(settings: Settings, front_end: FrontEnd, data: Data, init: Bundle | No
     return plan
 
 
-def _with_denoiser(
-    plan: Plan, settings: Settings, front_end: FrontEnd, prepared: Corpus, init: Bundle | None
-) -> tuple[Plan, FrontEnd]:
-    """The plan with the denoiser's stage, and the front end with whether the clean sound has pauses."""
-    config, n_steps = settings.training, settings.companions.noise_steps
-    examples = mixtures.Mixtures(prepared.paths, front_end, config.random_state, Devices(config.batch_size).count)
+def _mixtures(job: Job, settings: Settings, front_end: FrontEnd, prepared: Corpus) -> mixtures.Mixtures:
+    config = settings.training
+    noises = corpus.survey(job.noise, job.on_error)[0] if job.noise else []
+    return mixtures.Mixtures(prepared.paths, noises, front_end, config.random_state, Devices(config.batch_size).count)
+
+
+def _initial_denoiser(settings: Settings, init: Bundle | None) -> Denoiser:
+    n_steps = settings.companions.noise_steps
     earlier = init.companion(MAIN, DENOISER) if init else None
-    denoiser = replace(earlier, n_steps=n_steps) if earlier else Denoiser.untrained(config.random_state, n_steps)
-    return with_denoiser(plan, denoiser, examples), replace(front_end, pauses=examples.pauses)
+    return replace(earlier, n_steps=n_steps) if earlier else Denoiser.untrained(settings.training.random_state, n_steps)
+
+
+def _detectors(examples: mixtures.Mixtures, front_end: FrontEnd) -> dict[str, SpeechDetector]:
+    """The packaged speech detector under its name in a bundle, if the clean sound is speech."""
+    detector = Bundle.from_file(ModelFile.load(FILES["restoration"])).companion(MAIN, DETECTOR)
+    pieces = examples.clean_pieces(_JUDGED_PIECES)
+    speech = find_speech(detector, Sound(front_end.sample_rate, len(pieces), [pieces]))
+    if speech.present.mean() < _SPEECH_SHARE:
+        return {}
+    log.info("the recordings are speech, so this model will leave other sound alone")
+    return {f"{MAIN}.{DETECTOR}": detector}
 
 
 def _run(job: Job, run: resuming.Run, plan: Plan, front_end: FrontEnd, held_out: np.ndarray | None) -> Progress:
@@ -180,13 +211,13 @@ def _layout(front_end: FrontEnd) -> dict[str, Any]:
     }
 
 
-def _refuse_shared(recordings: list[Recording], held_out: list[Recording]) -> None:
-    unseen = {item.resolve() for item in held_out if isinstance(item, Path)}
+def _refuse_shared(recordings: list[Recording], others: list[Recording], other_use: str) -> None:
+    unseen = {item.resolve() for item in others if isinstance(item, Path)}
     if not unseen:
         return
     for path in recordings:
         if isinstance(path, Path) and path.resolve() in unseen:
-            raise InputError(f"{path}: this is given both for training and for validation, so it is not held out")
+            raise InputError(f"{path}: this is given both for training and {other_use}")
 
 
 def _held_out(job: Job, front_end: FrontEnd, unit_rms: bool) -> np.ndarray | None:

@@ -1,5 +1,6 @@
-"""The examples that the noise estimator learns from: pieces of the clean recordings, in synthetic noise."""
+"""The examples that the denoiser learns from: pieces of clean sound, in synthetic and recorded noise."""
 
+import zlib
 from collections.abc import Sequence
 
 import jax
@@ -30,6 +31,10 @@ _P_BAND_LIMITED, _P_NOISE_BAND_LIMITED = 0.12, 0.7
 """The probability that the clean sound passes through a band-limited channel, and that the noise then does too."""
 _P_REVERBERANT = 0.7
 """The probability that babble has reverberation."""
+_NOISE_OCTAVES = 0.7
+"""Recorded noise is played up to this much higher or lower."""
+_P_RUMBLE = 0.15
+"""The probability that recorded noise is made to fall steeply with frequency, as it does in a vehicle or a building."""
 _QUIETEST_REFERENCE = 0.3
 """The noise level is set relative to the clean piece's RMS, or to this share of the recordings' RMS if that is more."""
 
@@ -50,17 +55,16 @@ class Mixtures:
     clean sound that is in phase with the mixture, and of the noise.
     """
 
-    def __init__(self, paths: Sequence[Recording], front_end: FrontEnd, seed: int, n_devices: int) -> None:
+    def __init__(
+        self, paths: Sequence[Recording], noises: Sequence[Recording], front_end: FrontEnd, seed: int, n_devices: int
+    ) -> None:
         stft = Stft(front_end.n_fft, 2 * front_end.hop_length, front_end.window)
         self.batch_size = -(-_BATCH_SIZE // n_devices) * n_devices
         self.n_bins = front_end.n_bins
         self.n_columns = 4 * _N_FRAMES * front_end.n_bins
         self._noise = SyntheticNoise(stft, front_end.sample_rate, _N_FRAMES)
         self._seed = seed
-        stride = -(-len(paths) * 2 * self._noise.n_samples // _MOST_SAMPLES)
-        paths = paths[::stride]
-        excerpts = in_threads(lambda path: _excerpt(path, front_end, _MOST_SAMPLES // len(paths)), paths)
-        clean = np.concatenate(list(excerpts))
+        clean = np.concatenate(self._excerpts(paths, front_end))
         self._clean = np.resize(clean, max(len(clean), 2 * self._noise.n_samples))
         self._rms = float(np.linalg.norm(stft.analysis_window))  # of the spectrum of a signal with an RMS of 1
         n_blocks = len(self._clean) // stft.n_fft
@@ -72,11 +76,28 @@ class Mixtures:
         # the clean sound, so it is not used as noise.
         if self.pauses:
             self._kinds[self._babble] = _BABBLE_WEIGHT
+        self._recorded = [clip for clip in self._excerpts(noises, front_end) if clip.any()]
+        if noises and not self._recorded:
+            raise InputError("the recordings of noise hold only digital silence")
+        self.noise_checksum = zlib.crc32(b"".join(clip.tobytes() for clip in self._recorded))
+        if noises:  # they are drawn as often as all the other kinds together
+            self._kinds[self._recorded_noise] = sum(self._kinds.values())
 
     def slice(self, start: int, count: int) -> np.ndarray:
         seeds = ([self._seed, jax.process_index(), index] for index in range(start, start + count))
         examples = in_threads(lambda seed: self._example(np.random.default_rng(seed)).ravel(), seeds)
         return np.stack(list(examples))
+
+    def clean_pieces(self, count: int) -> np.ndarray:
+        """Pieces from all over the clean sound, as (count, samples)."""
+        length = 2 * self._noise.n_samples
+        starts = np.linspace(0, len(self._clean) - length, count).astype(int)
+        return np.stack([self._clean[start : start + length] for start in starts])
+
+    def _excerpts(self, paths: Sequence[Recording], front_end: FrontEnd) -> list[np.ndarray]:
+        stride = -(-len(paths) * 2 * self._noise.n_samples // _MOST_SAMPLES)
+        chosen = paths[:: max(stride, 1)]
+        return list(in_threads(lambda path: _excerpt(path, front_end, _MOST_SAMPLES // len(chosen)), chosen))
 
     def _example(self, rng: Rng) -> np.ndarray:
         clean = self._clean_spectrum(rng)
@@ -122,6 +143,15 @@ class Mixtures:
         if rng.random() < _P_REVERBERANT:
             crowd = self._noise.reverberant(rng, crowd)
         return crowd * self._equaliser(rng, decibels=4, slopes=(-3, 2))
+
+    def _recorded_noise(self, rng: Rng) -> np.ndarray:
+        """A piece of a recorded noise, which is looped if it is short, at another speed and with another colour."""
+        clip = self._recorded[rng.integers(len(self._recorded))]
+        speed = 2 ** rng.uniform(-_NOISE_OCTAVES, _NOISE_OCTAVES)
+        positions = rng.integers(len(clip)) + np.arange(int(speed * self._noise.n_samples) + 8)
+        piece = soxr.resample(clip.take(positions, mode="wrap"), speed, 1, "LQ")
+        slopes = (-16, -6) if rng.random() < _P_RUMBLE else (-4, 3)
+        return self._noise.spectrum(piece) * self._equaliser(rng, decibels=5, slopes=slopes)
 
     def _piece(self, rng: Rng, length: int) -> np.ndarray:
         start = rng.integers(len(self._clean) - length)

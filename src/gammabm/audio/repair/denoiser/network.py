@@ -5,7 +5,7 @@ distance, and then with the other patches of the frame. Its inputs are all ratio
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from gammabm.audio.dsp.spectra import interpolation
+from gammabm.audio.repair.layers import band_matrices, local_mean, random_matrix, taps
 from gammabm.models.architectures import Params
 
 N_BANDS = 128
@@ -33,11 +33,7 @@ REACH = _FLOOR_FRAMES
 
 
 def initialise(seed: int) -> dict[str, Any]:
-    rng = np.random.default_rng(seed)
-
-    def matrix(n_in: int, n_out: int, gain: float = 1) -> np.ndarray:
-        return rng.normal(0, gain / np.sqrt(n_in), (n_in, n_out))
-
+    matrix = partial(random_matrix, np.random.default_rng(seed))
     bias = np.zeros((_N_PATCHES, 1, 1, _WIDTH))
     params = {"input": matrix(9 * _PATCH, _WIDTH), "input_bias": bias}
     params |= {"output": matrix(_WIDTH, 2 * _PATCH, 0.1), "output_bias": np.zeros(2 * _PATCH)}
@@ -113,10 +109,9 @@ def _features(magnitudes: Array, n_frames: Array | int) -> tuple[Array, Array, A
     real = (jnp.arange(length) < n_frames)[:, None]
 
     def average(x: Array, reach: int) -> Array:
-        count = _window_sum(real.astype(x.dtype), reach)
-        return jnp.where(real, _window_sum(jnp.where(real, x, 0), reach) / jnp.maximum(count, 1), 1)
+        return local_mean(x, real, reach)
 
-    to_bands, _ = _band_matrices(n_bins)
+    to_bands, _ = band_matrices(n_bins, N_BANDS)
     power = magnitudes**2 @ to_bands
     level = average(power.mean(-1, keepdims=True), _LEVEL_FRAMES) + 1e-20
     logs = jnp.log(power / level + 1e-7)
@@ -134,47 +129,18 @@ def _features(magnitudes: Array, n_frames: Array | int) -> tuple[Array, Array, A
 def _layers(params: Params, patches: Array, extend: Callable[[int, Array], Array]) -> Array:
     """`extend` adds to a layer's input the frames that the layer looks at beyond it, twice its dilation in all."""
     padded = jnp.pad(patches, [(1, 1), (0, 0), (0, 0), (0, 0)])
-    h = jnp.concatenate(_taps(padded, 1, axis=0), -1)
+    h = jnp.concatenate(taps(padded, 1, axis=0), -1)
     h = h @ params["input"] + params["input_bias"]
     for layer, dilation in enumerate(_DILATIONS):
-        taps = _taps(extend(layer, h), dilation, axis=2)
-        local = jax.nn.relu(jnp.concatenate(taps, -1) @ params[f"{layer}.time"] + params[f"{layer}.bias"])
+        near = taps(extend(layer, h), dilation, axis=2)
+        local = jax.nn.relu(jnp.concatenate(near, -1) @ params[f"{layer}.time"] + params[f"{layer}.bias"])
         across = jax.nn.relu(jnp.tensordot(params[f"{layer}.frequency"], local[..., : _WIDTH // 2], 1))
-        h = taps[1] + jnp.concatenate([local, across], -1) @ params[f"{layer}.residual"]
+        h = near[1] + jnp.concatenate([local, across], -1) @ params[f"{layer}.residual"]
     return h @ params["output"] + params["output_bias"]
 
 
 def _outputs(out: Array, base: Array, log_level: Array, n_bins: int) -> tuple[Array, Array]:
-    _, to_bins = _band_matrices(n_bins)
+    _, to_bins = band_matrices(n_bins, N_BANDS)
     pairs = out.reshape(*out.shape[:3], _PATCH, 2)  # (patches, recordings, frames, bands of a patch, 2)
     logit, excess = pairs.transpose(4, 1, 2, 0, 3).reshape(2, *base.shape)
     return jax.nn.sigmoid(logit @ to_bins), (base + 2 * excess) @ to_bins + log_level
-
-
-@cache
-def _band_matrices(n_bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """The matrices from bins to bands and back.
-
-    The lower half of the bands are single bins, which resolve harmonics. The others widen with frequency.
-    """
-    half = N_BANDS // 2
-    centres = np.r_[np.arange(half), np.geomspace(half, n_bins - 1, half)]
-    to_bins = interpolation(np.arange(n_bins), centres)
-    return (to_bins / to_bins.sum(1, keepdims=True)).T, to_bins
-
-
-def _taps(x: Array, distance: int, axis: int) -> list[Array]:
-    """For each position at least `distance` from the ends: the one before it, itself, and the one after it."""
-    length = x.shape[axis] - 2 * distance
-    return [lax.slice_in_dim(x, start, start + length, axis=axis) for start in (0, distance, 2 * distance)]
-
-
-def _window_sum(x: Array, reach: int) -> Array:
-    """The sum over the frames within `reach` of each frame. `reach` must be a power of 2.
-
-    The window is doubled repeatedly, because a running sum would lose quiet frames that follow loud ones to rounding.
-    """
-    sums = padded = jnp.pad(x, [(0, 0)] * (x.ndim - 2) + [(reach, reach), (0, 0)])
-    for power in range(reach.bit_length()):
-        sums = lax.optimization_barrier(sums[..., : -(2**power), :] + sums[..., 2**power :, :])
-    return sums[..., :-1, :] + padded[..., 2 * reach :, :]

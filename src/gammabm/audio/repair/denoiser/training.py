@@ -22,17 +22,23 @@ _WEIGHTS = {"loudness": 27, "lost": 8, "noise": 6, "ratio": 0.25}
 """Of the terms of the loss. They were chosen on mixtures of the training folders."""
 
 
-def with_denoiser(plan: Plan, denoiser: Denoiser, examples: Mixtures) -> Plan:
+def with_denoiser(plan: Plan, denoiser: Denoiser, examples: Mixtures, learning_rate: float = _LEARNING_RATE) -> Plan:
     """`plan`, followed by a stage that trains the denoiser."""
     stage = Stage(
         name="noise",
         objectives={DENOISER: Denoising(examples.n_bins)},
         n_steps=denoiser.n_steps,
-        schedule=optax.cosine_decay_schedule(_LEARNING_RATE, denoiser.n_steps),
+        schedule=optax.cosine_decay_schedule(learning_rate, denoiser.n_steps),
         source=fixed(examples),
         batch_size=examples.batch_size,
     )
     return replace(plan, models={**plan.models, DENOISER: denoiser}, stages=(*plan.stages, stage))
+
+
+def muon() -> optax.GradientTransformation:
+    """Muon, which orthogonalises the update of each matrix, and Adam for the biases."""
+    directions = optax.contrib.muon(-1.0, adam_learning_rate=-1 / 3, weight_decay=0.01)  # the loop supplies the sign
+    return optax.chain(optax.clip_by_global_norm(2.0), directions)
 
 
 @dataclass(frozen=True)
@@ -42,9 +48,7 @@ class Denoising(Objective):
     n_bins: int
 
     def optimiser(self, beta1: float, beta2: float) -> optax.GradientTransformation:
-        """Muon, which orthogonalises the update of each matrix, and Adam for the biases."""
-        muon = optax.contrib.muon(-1.0, adam_learning_rate=-1 / 3, weight_decay=0.01)  # the loop supplies the sign
-        return optax.chain(optax.clip_by_global_norm(2.0), muon)
+        return muon()
 
     def tuning(self, model: Denoiser, batch_size: int) -> Tuning:
         return SMALL_PRODUCTS

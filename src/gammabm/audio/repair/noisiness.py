@@ -1,0 +1,91 @@
+"""Measures how much noise a recording has, and decides whether that is worth removing."""
+
+import numpy as np
+
+from gammabm.audio.dsp import spectra
+from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.dsp.streaming import Chunk
+from gammabm.audio.repair.denoiser.model import Denoiser
+
+_NOISY_BELOW_DB = 17.0
+"""A channel is noisy below this signal-to-noise ratio. Many good recordings have some rumble, which counts here."""
+_AUDIBLE_SHARE, _AUDIBLE_SHARE_OF_STRETCH = 0.1, 0.2
+"""It is also noisy if the denoiser would remove more than these shares of its loudness, overall or in any stretch."""
+_LOUDNESS_POWER = 0.25
+"""Loudness grows with about this power of the energy in a band."""
+_STRETCH_SECONDS = 4
+_IDLE_SHARE = 1e-4
+"""A channel with at most this share of the loudest one's energy is idle, and holds only its own faint noise."""
+_CLIPPING_SLOPE, _MOST_CLIPPING_FACTOR = 8, 4
+"""Clipping takes power from the sound and not from the pauses. To make up for it, the clean energy is multiplied by a
+factor that grows at this slope with the square root of the share of clipped samples, up to this limit."""
+_DAMAGED_WEIGHT = 1e-3
+"""The weight of a damaged frame in the mean of the noise. That of an intact frame is greater by 1."""
+_HIGHEST_SNR_DB = 80.0
+
+
+def in_use(energy: np.ndarray) -> np.ndarray:
+    """Whether each channel has sound of its own, from the energy of each."""
+    return energy > _IDLE_SHARE * energy.max()
+
+
+def measure(
+    denoiser: Denoiser, front_end: FrontEnd, chunk: Chunk, power: np.ndarray, in_scope: np.ndarray, intact: np.ndarray
+) -> np.ndarray:
+    """Totals over the frames in the scope, as (stretches, 5, channels).
+
+    They are the number of frames, the energy of the clean sound and of the noise, and the loudness of the clean sound
+    and of the noise. `power`, `in_scope` and `intact` are for frames at the recording's own rate.
+    """
+    if not in_scope.any():
+        return np.zeros((0, 5, len(power)))
+    spectrum = chunk.spectrum[:, ::2].copy()
+    share, noise = denoiser.estimate(np.abs(spectrum))
+    spectrum[..., :2] -= spectrum[..., :2].mean(1, keepdims=True)  # a DC offset is not noise
+    energy = np.square(np.abs(spectrum))
+    steady = spectra.pause_floor(energy, front_end.frame_rate / 2) if front_end.pauses else np.zeros(())
+    clean_energy = np.minimum(share * energy, (energy - steady).clip(0)).sum(-1, dtype=float)
+    noise_energy = np.maximum(np.minimum(noise, energy), steady).sum(-1, dtype=float)
+    importance = front_end.importance()
+    clean_loudness = (share**2 * energy) ** _LOUDNESS_POWER @ importance
+    noise_loudness = energy**_LOUDNESS_POWER @ importance - clean_loudness
+
+    frames = np.linspace(0, power.shape[1] - 1, energy.shape[1]).round().astype(int)
+    if chunk.segment.rate > front_end.sample_rate:
+        noise_energy += _upper_floor(power, front_end.sample_rate / chunk.segment.rate)[:, frames]
+    counted = in_scope[:, frames]
+    trusted = counted * (intact[:, frames] + _DAMAGED_WEIGHT)
+
+    def totals(part: np.ndarray) -> list[np.ndarray]:
+        count = counted[:, part].sum(1)
+        weights = trusted[:, part] * (count / trusted[:, part].sum(1).clip(_DAMAGED_WEIGHT))[:, None]
+        clean = [(x * counted)[:, part].sum(1) for x in (clean_energy, clean_loudness)]
+        noisy = [(x[:, part] * weights).sum(1) for x in (noise_energy, noise_loudness)]
+        return [count, clean[0], noisy[0], clean[1], noisy[1]]
+
+    kept = np.arange(chunk.spectrum.shape[1])[chunk.frames][::2] // 2
+    n_stretches = max(1, round(2 * len(kept) / front_end.frame_rate / _STRETCH_SECONDS))
+    return np.array([totals(part) for part in np.array_split(kept, n_stretches)])
+
+
+def judge(stretches: np.ndarray, clipped: float) -> tuple[float, np.ndarray]:
+    """The signal-to-noise ratio in dB, and whether each channel is noisy, from the `measure`s of all the chunks."""
+    n_frames, clean, noise, clean_loudness, noise_loudness = stretches.sum(0)
+    unclipped = min(1 + _CLIPPING_SLOPE * np.sqrt(clipped), _MOST_CLIPPING_FACTOR)
+    loudness = unclipped**_LOUDNESS_POWER * clean_loudness + noise_loudness
+    # A stretch is compared with the whole channel, so that a pause does not count as noisy.
+    worst = stretches[:, 4].max(0, initial=0) * n_frames / stretches[:, 0].max(0, initial=1)
+    is_noisy = _decibels(unclipped * clean, noise) < _NOISY_BELOW_DB
+    is_noisy |= noise_loudness > _AUDIBLE_SHARE * loudness
+    is_noisy |= worst > _AUDIBLE_SHARE_OF_STRETCH * loudness
+    return float(_decibels(clean.sum(), noise.sum())), is_noisy
+
+
+def _upper_floor(power: np.ndarray, band_share: float) -> np.ndarray:
+    """The energy of the steady noise in each frame above the model's band, which is this share of the recording's."""
+    upper = power[..., round((power.shape[2] - 1) * band_share) :]
+    return spectra.noise_floor(spectra.grouped(upper)).mean(-1) * upper.shape[2] * band_share**2
+
+
+def _decibels(signal: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    return np.clip(10 * np.log10((signal + 1e-300) / (noise + 1e-300)), -_HIGHEST_SNR_DB, _HIGHEST_SNR_DB)

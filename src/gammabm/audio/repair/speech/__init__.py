@@ -1,0 +1,1 @@
+"""The detector that tells which stretches of a recording hold speech."""
