@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from conftest import write_wav
 
+from gammabm import InputError
 from gammabm.audio.repair.outcome import Outcome, Repair
 from gammabm.audio.repair.restorer import Request, Restorer
 from gammabm.cli import ledger
@@ -86,6 +87,29 @@ def test_a_finished_report_outlives_a_smaller_or_interrupted_run(restore, tmp_pa
     assert contents(tmp_path / "r") == whole
 
 
+def test_resume_replaces_no_page_of_other_recordings_or_of_the_user(restore, tmp_path):
+    write_wav(tmp_path / "other/a.wav", np.full(900, 0.9), 8000)
+    restore("in/a.wav -o out --report r")
+    assert "left as it is" in restore("other/a.wav -o out2 --report r --resume", status=1).err
+    (tmp_path / "r/report.html").write_text("mine")
+    restore("in/a.wav -o out --report r --resume", status=1)
+    assert (tmp_path / "r/report.html").read_text() == "mine"
+
+
+def test_resume_inside_the_input_needs_no_record(restore, tmp_path):
+    restore("in -o in/out")
+    (tmp_path / "in/out" / ledger.NAME).unlink()
+    assert "kept 3 of 3" in restore("in -o in/out --resume").err
+
+
+def test_a_kept_format_needs_a_name_that_fits_it(model, tmp_path):
+    source = write_wav(tmp_path / "a.flac", np.full(900, 0.5))
+    with pytest.raises(InputError, match=r"must end in \.flac"):
+        model.reconstruct_file(source, tmp_path / "b.wav", keep_format=True)
+    with pytest.raises(InputError, match=r"must end in \.flac"):
+        model.decode_to_file(model.encode_file(source), tmp_path / "b.wav", keep_format=True)
+
+
 def test_force_removes_the_old_clips_and_nothing_else(restore, tmp_path):
     restore("in -o out --report r")
     (tmp_path / "r/report-media/9-input.wav").write_text("mine")
@@ -108,5 +132,6 @@ def test_keep_copies_what_needs_no_repair_and_names_what_was_lossy(restore, tmp_
     assert found["e.MP3"] == (tmp_path / "in/e.MP3").read_bytes() and found["d.flac"].startswith(b"fLaC")
     assert "a.mp3.wav: written as 32-bit float WAV" in said
     assert "kept 6 of 7" in restore("in -o out --format keep --resume", status=1).err
-    assert restore("in/a.mp3 -o x.mp3 --format keep").out.split() == ["x.wav"]
+    assert "must end in .wav" in restore("in/a.mp3 -o x.mp3 --format keep --force", status=1).err
+    assert not list(tmp_path.glob("x.*"))
     assert "must end in .flac" in restore("in/d.flac -o y.wav --format keep", status=1).err

@@ -14,7 +14,7 @@ from gammabm.audio.bundle import Bundle
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.evaluation import trials as evaluation
 from gammabm.audio.evaluation.trials import Evaluation
-from gammabm.audio.io import decoding, inputs, writing
+from gammabm.audio.io import decoding, encodings, inputs, writing
 from gammabm.audio.io.originals import Original
 from gammabm.audio.io.recordings import Recordings, find
 from gammabm.audio.io.sound import Sound, from_array
@@ -232,6 +232,8 @@ class AudioModel:
         With `keep_format`, the output has the container and the bit depth of the file that was encoded.
         """
         sound = self._decode(codes)
+        if keep_format:
+            encodings.check_name(target, codes.metadata.encoding)
         writing.write(target, sound, codes.metadata, keep_format)
 
     def restore(self, waveform: ArrayLike, sr: int, **options: Any) -> tuple[np.ndarray, int]:

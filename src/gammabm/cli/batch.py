@@ -80,6 +80,8 @@ class Batch:
         self._task = task
         self._ledger = Ledger(None if outputs.is_one_file(names, output) else output, task, settings)
         sources = self._without_outputs(inputs.find(names, accepted), names)
+        if resume:
+            sources = _without_targets(sources, names, output, suffixes)
         choices = outputs.choices(names, sources, output, suffixes)
         self.targets = {source.path: targets for source, targets in zip(sources, choices, strict=True)}
         """For each input, the names of which its output gets one."""
@@ -90,7 +92,7 @@ class Batch:
         self,
         convert: Callable[[Path, Sequence[Path]], Any],
         converted: Callable[[Done], object] = lambda _: None,
-        finish: Callable[[list[InputError]], object] = len,
+        finish: Callable[[list[InputError]], object] = lambda _: None,
     ) -> None:
         """`convert` writes one of an input's targets, in any thread, and returns a result that JSON can hold.
 
@@ -136,3 +138,15 @@ class Batch:
         if len(sources) < len(found):
             console.note(f"skipping {len(found) - len(sources)} files among the inputs, which an earlier run wrote")
         return sources
+
+
+def _without_targets(
+    sources: Sequence[inputs.Source], names: Sequence[str], output: Path, suffixes: outputs.Suffixes
+) -> list[inputs.Source]:
+    """Leave out the files in the output folder that have the name of another input's output, recorded or not."""
+    folder = output.resolve()
+    outside = [source for source in sources if not source.path.resolve().is_relative_to(folder)]
+    if len(outside) in (0, len(sources)):
+        return list(sources)
+    targets = {path.resolve() for paths in outputs.choices(names, outside, output, suffixes) for path in paths}
+    return [source for source in sources if source.path.resolve() not in targets]

@@ -59,6 +59,8 @@ def score(
             if isinstance(found, InputError):
                 fail(found)
                 continue
+            if not found.scope.present.any():
+                console.note(f"{source.path}: no speech found, so no flaw was looked for")
             rows.append({"file": str(source.path)} | {name: getattr(found, name) for name in _COLUMNS})
             if plot:
                 from gammabm.reports import plots

@@ -80,7 +80,7 @@ def for_each(names: Sequence[str], sources: Sequence[Source], output: Path, suff
 def choices(names: Sequence[str], sources: Sequence[Source], output: Path, suffixes: Suffixes) -> list[list[Path]]:
     """As `for_each`, but with a target for each suffix that a source's output may get."""
     if is_one_file(names, output):
-        return [_named_choices(output, suffixes(sources[0].path))]
+        return [[_checked_name(output, suffixes(sources[0].path))]]
     wanted = {source: _suffixes_in_batch(source.path, suffixes) for source in sources}
     pairs = [(source, suffix) for source in sources for suffix in wanted[source]]
     if not output.is_dir() and any(suffix and output.suffix.lower() == suffix.lower() for _, suffix in pairs):
@@ -97,15 +97,13 @@ def choices(names: Sequence[str], sources: Sequence[Source], output: Path, suffi
     return [[targets[source, suffix] for suffix in wanted[source]] for source in sources]
 
 
-def _named_choices(output: Path, suffixes: list[str]) -> list[Path]:
-    """`output`, and the same name with each suffix that comes after its own."""
+def _checked_name(output: Path, suffixes: list[str]) -> Path:
     lowered = [suffix.lower() for suffix in suffixes]
     if output.suffix.lower() not in lowered:
         wanted = " or ".join(lowered)
         other = " (or in .flac, for FLAC)" if wanted == ".wav" else ""
         raise InputError(f"{output}: the output is a {wanted} file, so its name must end in {wanted}{other}")
-    later = suffixes[lowered.index(output.suffix.lower()) + 1 :]
-    return [output, *map(output.with_suffix, later)]
+    return output
 
 
 def _suffixes_in_batch(path: Path, suffixes: Suffixes) -> list[str]:

@@ -60,7 +60,7 @@ def restore(
     resume: Resume = False,
     force: Force = False,
 ) -> None:
-    """Find and repair noise, clipping, drop-outs and lost bands in speech. All other sound is left unchanged.
+    """Find and repair noise, clipping, drop-outs and lost bands in speech. Stretches of other sound are left alone.
 
     Example: gammabm restore interview.wav -o repaired.wav --report report/
     """
@@ -105,14 +105,14 @@ def restore(
         if done.is_new:
             console.note(f"{done.source}: {done.result['said']}")
         if report:
-            page.add(done.source, most_changed(done.source, done.target), **done.result)
+            page.add(done.source, ledger.digest(done.source), most_changed(done.source, done.target), **done.result)
 
     def finish(failures: list[InputError]) -> None:
         if not report:
             return
         if resume and page.would_lose_entries():
             raise InputError(
-                f"{page.page} was left as it is, because it shows recordings that this run does not; "
+                f"{page.page} was left as it is, because it holds something that this run's report does not; "
                 "give --report another folder"
             )
         page.write(list(map(str, failures)))

@@ -1,9 +1,7 @@
 """The HTML report of `gammabm restore`."""
 
-import html
 import re
 import tempfile
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,9 +49,18 @@ class RepairReport:
         return [self.page, *(self.page.parent / name for name in dict.fromkeys(names))]
 
     def add(
-        self, name: Path, excerpt: Excerpt, said: str, measures: Sequence[Sequence[str]], notes: Sequence[str]
+        self,
+        name: Path,
+        digest: str,
+        excerpt: Excerpt,
+        said: str,
+        measures: Sequence[Sequence[str]],
+        notes: Sequence[str],
     ) -> None:
-        """`said` tells what was done, `measures` are pairs of a name and a value, and `notes` are about the files."""
+        """`digest` is a hash of the recording, by which it is known even after it has moved.
+
+        `said` tells what was done, `measures` are pairs of a name and a value, and `notes` are about the files.
+        """
         picture, *sounds = clips.names(len(self._entries))
         figure = plots.spectrograms(dict(zip(_PLAYERS, excerpt.magnitudes, strict=False)), excerpt.grid)
         self._hold(picture, plots.encoded(figure, "jpg"))
@@ -64,6 +71,7 @@ class RepairReport:
         end = excerpt.start + len(excerpt.after) / excerpt.rate
         entry = {
             "name": name,
+            "digest": digest,
             "said": said,
             "measures": list(measures),
             "notes": notes,
@@ -74,8 +82,11 @@ class RepairReport:
         self._entries.append(entry)
 
     def would_lose_entries(self) -> bool:
-        """Whether the page that is there shows a recording that this report does not. Folders may have moved."""
-        return bool(_file_names(self._earlier_page()) - _file_names(self._rendered([])))
+        """Whether the page that is there shows anything but recordings that this report shows too."""
+        page = self._earlier_page()
+        shown = re.findall(r'<h2(?: data-recording="(\w+)")?>', page)
+        is_foreign = bool(page) and "<title>Repair report</title>" not in page
+        return is_foreign or not set(shown) <= {entry["digest"] for entry in self._entries}
 
     def write(self, failures: list[str]) -> None:
         """Write the report, and remove the clips that only an earlier page showed."""
@@ -103,8 +114,3 @@ class RepairReport:
 
     def _earlier_page(self) -> str:
         return self.page.read_text("utf-8", errors="replace") if self.page.is_file() else ""
-
-
-def _file_names(page: str) -> Counter[str]:
-    headings = re.findall(r"<h2>(.*?)</h2>", page, re.DOTALL)
-    return Counter(Path(html.unescape(heading)).name for heading in headings)

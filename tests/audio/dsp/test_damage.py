@@ -76,6 +76,8 @@ def test_clipping_is_found_after_resampling(speech, rates):
 
 UNDAMAGED = {
     "speech": lambda x: x,
+    "speech on an offset": lambda x: np.r_[x, RNG.normal(0, 0.001, 32_000)] + 0.05,
+    "an offset that jumps": lambda x: np.r_[x, x, RNG.normal(0.05, 0.003, 16_000)],
     "faint speech": lambda x: pcm(x / 100),
     "8-bit speech": lambda x: pcm(x, 8),
     "pauses of digital silence": lambda x: x * (TIME % 0.7 > 0.2),
@@ -89,6 +91,7 @@ UNDAMAGED = {
     "sine": lambda x: pcm(0.9 * np.sin(2 * np.pi * 1000 * TIME)),
     "a sine in speech": lambda x: np.where(TIME < 1, 0.2 * np.sin(2 * np.pi * 437 * TIME), x),
     "clipped static in speech": lambda x: np.where(TIME % 1 < 0.2, RNG.normal(size=len(x)).clip(-0.9, 0.9), x),
+    "coloured static": lambda x: np.r_[x, signal.lfilter([1], [1, -0.8], RNG.normal(size=4800)).clip(-0.9, 0.9), x],
     "zeros in a quiet pause": lambda x: np.r_[x, RNG.normal(0, x.std() / 60, 8000) * (TIME[:8000] % 0.2 > 0.005)],
     "silence": lambda x: 0 * x,
     "constant": lambda x: 0 * x + 0.5,
@@ -117,6 +120,12 @@ def test_dropouts_are_found_and_filled(speech, milliseconds):
 def test_dense_dropouts_are_not_taken_for_a_noise_gate(speech, period):
     lost = np.arange(len(speech)) % period >= period - 320
     assert np.sum(speech[lost_in(speech * ~lost)] ** 2) > 0.95 * np.sum(speech[lost] ** 2)
+
+
+def test_one_long_hole_does_not_hide_the_dropouts(speech):
+    broken = speech * (np.arange(len(speech)) % 2000 > 320)
+    holed = broken * (abs(np.arange(len(speech)) - abs(speech).argmax()) > 1200)
+    assert lost_in(holed).sum() > 0.8 * lost_in(broken).sum()
 
 
 def test_declipping_changes_only_clipped_samples_and_only_outwards(speech):

@@ -12,7 +12,9 @@ from scipy import signal
 from gammabm import AudioModel
 from gammabm.audio import files
 from gammabm.audio.io.sound import Sound, resample
+from gammabm.audio.repair.speech.network import FRONT_END
 from gammabm.audio.repair.speech.search import likeliest_states
+from gammabm.audio.repair.speech.tones import tonal_frames
 from gammabm.audio.repair.stretches import Stretches
 
 RATE = 16_000
@@ -86,8 +88,9 @@ def test_other_sound_before_between_and_beside_speech(model, name):
     out = model.restore(np.stack([np.r_[other, NOISY, other, NOISY], np.tile(other, 4)]), RATE)[0].reshape(8, -1)
     for part in out[[0, 2, 4, 5, 6, 7]]:
         assert snr(other, part + 1e-9) > 40
+    inner = np.s_[RATE // 2 : -RATE // 2]
     for part in out[[1, 3]]:
-        assert snr(CLEAN, part) > snr(CLEAN, NOISY) + 3
+        assert snr(CLEAN[inner], part[inner]) > snr(CLEAN[inner], NOISY[inner]) + 3
 
 
 def test_a_beep_does_not_switch_denoising_off(model):
@@ -95,7 +98,29 @@ def test_a_beep_does_not_switch_denoising_off(model):
     assert snr(CLEAN[:48_000], model.restore(beeped, RATE)[0][:48_000]) > snr(CLEAN[:48_000], NOISY[:48_000]) + 3
 
 
+@pytest.mark.parametrize("speech", [CLEAN, NOISY], ids=["clean", "noisy"])
+@pytest.mark.parametrize(
+    "event", [sine(1000)[:8000] / 2, sine(1000)[:8000] / 10, OTHER["dialling"][:9600]], ids=["loud", "soft", "digits"]
+)
+def test_short_tones_within_speech_are_left_alone(model, speech, event):
+    x = np.r_[speech, event, speech]
+    np.testing.assert_array_equal(model.restore(x, RATE)[0][len(speech) :][: len(event)], event)
+    assert model.score(x, RATE).flaws == (["noise"] if speech is NOISY else [])
+
+
+def test_neither_a_voice_nor_a_whistle_behind_it_is_a_beep():
+    whistling = np.r_[CLEAN, 0 * CLEAN[:RATE]] + np.resize(sine(2000), 5 * RATE) * CLEAN.std() / 3
+    magnitudes = np.abs(FRONT_END.stft.forward(whistling[None]))[0]
+    assert not tonal_frames(magnitudes, FRONT_END.frequencies).any()
+
+
+def test_a_quiet_channel_is_judged_too(model):
+    out = model.restore(np.stack([CLEAN, NOISY / 300]), RATE)[0]
+    assert (out[0] == CLEAN).all() and snr(CLEAN, 300 * out[1]) > snr(CLEAN, NOISY) + 3
+
+
 def test_a_long_pause_belongs_to_the_speech(model):
+    assert model.score(np.r_[NOISY, HISS, NOISY], RATE).scope.is_everywhere
     out = model.restore(np.r_[NOISY, HISS, NOISY], RATE)[0]
     assert out[len(NOISY) : -len(NOISY)].reshape(20, -1).std(1).max() < HISS.std() / 4
 
@@ -139,4 +164,7 @@ def test_the_outcome_says_what_was_left_alone_and_what_was_looked_for(model, tmp
     assert said(JINGLE).startswith("no speech found") and said(JINGLE).endswith("the sound is unchanged")
     assert "left alone" not in said(np.r_[JINGLE, NOISY], always=True)
     mixed = said(np.stack([np.r_[JINGLE, NOISY], np.r_[JINGLE, JINGLE]]))
-    assert "no speech in channel 1 before 4." in mixed and "and in channel 2, so that was left alone" in mixed
+    assert (
+        "dB) in channel 1; no speech in channel 1 before 4." in mixed
+        and "and in channel 2, so that was left alone" in mixed
+    )

@@ -8,10 +8,14 @@ import numpy as np
 
 from gammabm.audio.dsp.runs import between_plateaus, inner_runs, mask_of, quantiser_step, runs
 
+_OFFSET_STRIDE = 7
+"""A DC offset, at which quiet samples would pile up, is measured on one sample in so many."""
 _LOWEST_LEVEL = 0.03
 """Clipping is looked for above this share of the peak."""
 _PLATEAU_TOLERANCE = 0.002
 """The most by which the samples of an exact plateau differ from its level, as a share of that level."""
+_EXACT_SHARE = 0.6
+"""Exact plateaus hold more than this share of a pile. Rounding makes a few of them among rippled ones too."""
 _CORNER_STEPS = 4
 """Beside an exact plateau, the signal falls by more than this many quantiser steps, and as many tolerances."""
 _SHOULDER, _RIPPLE_LOW, _RIPPLE_HIGH = 0.8, 0.93, 1.15
@@ -22,34 +26,54 @@ _FLATNESS = 0.66
 _PILE_RATIO = 2.5
 """At a level of clipping, the density of the samples is over this many times that on the shoulders."""
 _CEILING_EDGES, _CEILING_SCORE = (0.69, 0.97, 1.15), 2.5
-"""The peaks of blocks gather at a level of clipping. Between the last two of these shares of it, they exceed the third
-of the three's whole range that chance would put there, by more than this many standard deviations."""
+"""The peaks of blocks are counted in the two ranges between these shares of a level. By chance, a third would fall in
+the upper one. At a level of clipping, that count is too high by more than this many binomial standard deviations."""
 _FEWEST_PLATEAUS = 12
 """With fewer peaks at one level, flat ones may be an accident."""
 _COARSEST_STEP = 0.02
 """A quantiser whose step is a larger share of a level piles samples up there by itself."""
 _BIN = 0.01
 """The width of the histogram's bins, in the logarithm of the level."""
-_BLOCK_SECONDS = 0.02
+_BLOCK_SECONDS = 0.04
 _STATIC_FLATNESS = 0.4
 """A block whose spectrum is flatter is static, whose peaks cannot be predicted. That of white noise is 0.56."""
+_PITCH_PERIODS, _VOICED_CORRELATION = (0.0025, 0.016), 0.3
+"""A block is voiced if its autocorrelation exceeds this at any lag in that range of seconds."""
+_STATIC_BLOCKS = 6
+"""So many clipped blocks in a row without a voice are static of any colour, because no consonant lasts that long."""
 _SQUARE_SHARE = 0.9
 """A block with more of its samples on plateaus is a square wave."""
 
 
-def find(samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
-    """Masks of the samples that were cut off above and below, in sound whose peaks can be restored."""
+def find(samples: np.ndarray, rate: int, inside: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the samples that were cut off above and below, in sound whose peaks can be restored.
+
+    With the mask `inside`, only those samples are looked at.
+    """
+    inside = np.ones(len(samples), bool) if inside is None else inside
+    if not inside.any():
+        return inside, inside
+    samples = (samples - np.median(samples[inside][::_OFFSET_STRIDE])) * inside
     above, below = _plateaus(samples, rate), _plateaus(-samples, rate)
     if not (above.any() or below.any()):
         return above, below
     size = round(_BLOCK_SECONDS * rate)
-    blocks = _blocks(samples, size)
-    power = np.square(np.abs(np.fft.rfft(blocks * np.hanning(size).astype(np.float32))))[:, 1:] + np.float32(1e-30)
-    flatness = np.exp(np.log(power).mean(1)) / power.mean(1)
     on_plateaus = _blocks(above | below, size).mean(1)
-    restorable = (flatness < _STATIC_FLATNESS) & (on_plateaus < _SQUARE_SHARE)
+    restorable = ~_is_static(_blocks(samples, size), on_plateaus > 0, rate) & (on_plateaus < _SQUARE_SHARE)
     kept = restorable.repeat(size)[: len(samples)]
     return above & kept, below & kept
+
+
+def _is_static(blocks: np.ndarray, is_clipped: np.ndarray, rate: int) -> np.ndarray:
+    centred = blocks - blocks.mean(1, keepdims=True)
+    power = np.square(np.abs(np.fft.rfft(centred, 2 * blocks.shape[1])), dtype=float) + 1e-300
+    is_white = np.exp(np.log(power).mean(1)) > _STATIC_FLATNESS * power.mean(1)
+    correlation = np.fft.irfft(power)
+    shortest, longest = (round(seconds * rate) for seconds in _PITCH_PERIODS)
+    is_voiced = correlation[:, shortest:longest].max(1) > _VOICED_CORRELATION * correlation[:, 0]
+    starts, stops = runs(is_clipped & ~is_voiced)
+    is_long = stops - starts >= _STATIC_BLOCKS
+    return is_white | mask_of(starts[is_long] - 1, stops[is_long] + 1, len(blocks))
 
 
 def _blocks(x: np.ndarray, size: int) -> np.ndarray:
@@ -63,12 +87,12 @@ def _plateaus(x: np.ndarray, rate: int) -> np.ndarray:
     found = _exact(x, peak, fewest=1)
     high = x[x > _LOWEST_LEVEL * peak]
     for level in _piles(high):
-        is_known = np.abs(x[found] / level - 1).min(initial=1) < 1 - _RIPPLE_LOW
+        pile = np.abs(x - level) < 1.5 * _BIN * level
         step = quantiser_step(high[(high > _SHOULDER * level) & (high <= level)], level)
-        if is_known or step > _COARSEST_STEP * level:
+        if found[pile].mean() > _EXACT_SHARE or step > _COARSEST_STEP * level:
             continue
         exact = _exact(x, level, _FEWEST_PLATEAUS)
-        if exact.any():
+        if exact[pile].mean() > _EXACT_SHARE:
             found |= exact
         elif _is_ceiling(x, level, rate):
             found |= _rippled(x, level)
@@ -112,7 +136,8 @@ def _exact(x: np.ndarray, level: float, fewest: int) -> np.ndarray:
 
 def _is_ceiling(x: np.ndarray, level: float, rate: int) -> bool:
     """Whether many separate moments peak at this level. One steady vowel also piles samples up, but only briefly."""
-    peaks = _blocks(x, round(2 * _BLOCK_SECONDS * rate)).max(1)
+    blocks = _blocks(x, round(_BLOCK_SECONDS * rate))
+    peaks = blocks.max(1)[blocks.min(1) < level / 2]  # the others only ride on a slow offset
     (below, at_level), _ = np.histogram(peaks / level, _CEILING_EDGES)
     total = below + at_level
     return bool(at_level - total / 3 > _CEILING_SCORE * np.sqrt(2 * total) / 3)

@@ -4,7 +4,7 @@ import numpy as np
 
 from gammabm.audio.dsp.runs import between_plateaus, inner_runs, quantiser_step
 
-_SHORTEST, LONGEST = 0.001, 0.12
+_SHORTEST, _LONGEST = 0.001, 0.12
 """In seconds. A longer run of zeros is taken for a pause, and could not be filled anyway."""
 _SIDE = 0.005
 """The seconds before and after a run of zeros over which the level of the sound is measured."""
@@ -14,6 +14,8 @@ _AUDIBLE, _LOUD = 0.02, 0.25
 """Shares of the channel's RMS. Runs in sound below the first are left. Those above the second are evidence of loss."""
 _LOUD_SHARE = 0.2
 """Packets are lost at any level, so over this share of the audible runs is loud. A gate closes only on weak sound."""
+_GATED_SHARE = 0.2
+"""Behind a noise gate, more than this share of the runs are long."""
 _GATE_SPREAD = 10
 """The levels at which one noise gate closes vary by up to this factor."""
 
@@ -36,9 +38,10 @@ def candidates(x: np.ndarray, rate: int) -> np.ndarray:
 def among(found: np.ndarray, rms: float, rate: int) -> np.ndarray:
     """The start and stop of each drop-out among the `candidates` of a whole channel, whose sound has this RMS."""
     starts, stops, level = found.T
-    is_short = stops - starts <= LONGEST * rate
-    # A noise gate closes at one level for long and short pauses alike.
-    gate = min(_GATE_SPREAD * np.median(level[~is_short]), rms) if not is_short.all() else 0
+    is_short = stops - starts <= _LONGEST * rate
+    # A noise gate closes at one level for long and short pauses alike, and makes many long ones.
+    is_gated = np.count_nonzero(~is_short) > _GATED_SHARE * len(found) and level[~is_short].max() < rms / 2
+    gate = min(_GATE_SPREAD * np.median(level[~is_short]), rms) if is_gated else 0
     is_lost = is_short & (level > max(_AUDIBLE * rms, gate))
     n_loud = np.count_nonzero(is_lost & (level > _LOUD * rms))
     if n_loud <= _LOUD_SHARE * np.count_nonzero(is_short & (level > _AUDIBLE * rms)):

@@ -3,6 +3,7 @@
 from av.container import InputContainer
 
 from gammabm.errors import InputError
+from gammabm.storage.atomic import PathLike, as_path
 from gammabm.storage.metadata import Encoding
 
 _LITTLE_ENDIAN = ("pcm_u8", "pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le", "pcm_f64le")
@@ -44,6 +45,12 @@ def encoding_of(container: InputContainer) -> Encoding | None:
 
 def suffix(encoding: Encoding) -> str:
     return _CONTAINERS[checked(encoding).container][0]
+
+
+def check_name(path: PathLike, encoding: Encoding | None, *allowed: str) -> None:
+    """Raise `InputError` unless `path` ends in the suffix of `encoding`, or in one of those `allowed`."""
+    if encoding and as_path(path).suffix.lower() not in (suffix(encoding), *allowed):
+        raise InputError(f"{path}: to keep the format, the name of the output must end in {suffix(encoding)}")
 
 
 def checked(encoding: Encoding) -> Encoding:

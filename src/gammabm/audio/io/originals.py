@@ -37,6 +37,8 @@ class Original:
 
     def write(self, target: PathLike, sound: Sound, keep_format: bool = False) -> list[str]:
         """Write a sound that was made from this file, with its metadata. Return all the notes on both files."""
+        if keep_format:
+            encodings.check_name(target, self.metadata.encoding, Path(self.path).suffix.lower())
         metadata = self.metadata.resampled(self._rate, sound.rate)
         said = writing.write(writing.other_than(self.path, target), sound, metadata, keep_format)
         self.mention_extras()
@@ -45,8 +47,7 @@ class Original:
     def write_or_copy(self, targets: Sequence[PathLike], sound: Sound, keep_format: bool, changed: bool) -> list[str]:
         """As `write` to the last target. To keep the format of an unchanged sound, the file is copied to the first."""
         same_suffix = as_path(targets[0]).suffix.lower() == Path(self.path).suffix.lower()
-        name_fits = same_suffix or self.metadata.encoding is not None
-        if keep_format and name_fits and not changed:
+        if keep_format and same_suffix and not changed:
             return self._copy(targets[0], sound)
         return self.write(targets[-1], sound, keep_format)
 

@@ -1,6 +1,6 @@
 """Fills a lost band of a recording from the rest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -103,33 +103,27 @@ def fill(density: SpectralModel, filler: Filler | None, magnitudes: np.ndarray, 
 
 
 def restore(
-    density: SpectralModel, filler: Filler | None, levels: Sequence[Mapping[Band, float]], sound: Sound
+    density: SpectralModel, filler: Filler | None, bands: Sequence[Sequence[Band]], level_db: float, sound: Sound
 ) -> Sound:
-    """Fill the bands of each channel at their levels in dB. Where bands overlap, the later one counts.
-
-    The rate rises to the model's if the recording's is too low to hold the bands.
-    """
+    """Fill the `bands` of each channel. The rate rises to the model's if the recording's is too low to hold them."""
     front_end = density.front_end
-    gains = np.zeros((sound.channels, front_end.n_bins), np.float32)
-    for own_gains, own_levels in zip(gains, levels, strict=True):
-        _missing_bins(front_end, list(own_levels), sound.rate)
-        for band, level_db in own_levels.items():
-            own_gains[_bins_between(front_end, *band)] = 10 ** (level_db / 20)
+    missing_bins = [_missing_bins(front_end, own, sound.rate) for own in bands]
+    gain = np.float32(10 ** (level_db / 20))
     # What a recording at a low rate cannot hold is unknown too, and not silent. Resamplers roll off from 90% of it.
     beyond = (front_end.frequencies > 0.45 * sound.rate) & (sound.rate < front_end.sample_rate)
-    highest = max(high for own_levels in levels for _, high in own_levels)
+    highest = max(high for own in bands for _, high in own)
     rate = max(sound.rate, front_end.sample_rate) if highest > sound.rate / 2 else sound.rate
 
-    def fill_channel(spectrum: np.ndarray, gain: np.ndarray) -> np.ndarray:
-        if not gain.any():
+    def fill_channel(spectrum: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        if not missing.any():
             return spectrum
-        unknown = (gain > 0) | beyond
+        unknown = missing | beyond
         magnitudes = np.abs(spectrum)
         estimate = _plausible(density, fill(density, filler, magnitudes[None], unknown)[0], magnitudes, unknown)
-        return np.where(gain > 0, estimate * gain * _excitation(spectrum, unknown), spectrum)
+        return np.where(missing, estimate * gain * _excitation(spectrum, unknown), spectrum)
 
     def fill_chunk(chunk: Chunk) -> tuple[np.ndarray, None]:
-        return np.array(list(map(fill_channel, chunk.spectrum, gains))), None
+        return np.array(list(map(fill_channel, chunk.spectrum, missing_bins))), None
 
     return map_spectra(sound, front_end, fill_chunk, rate)
 
@@ -140,7 +134,7 @@ def _plausible(density: SpectralModel, estimate: np.ndarray, magnitudes: np.ndar
     A model can extrapolate wildly from sound that is unlike its training data, such as a pure tone.
     """
     usual = density.front_end.magnitudes(density.model.mean_row(), np.ones(())) ** 2
-    most_ratio = max(_MOST_RATIO, _MOST_RATIO * usual[unknown].sum() / usual[~unknown].sum())
+    most_ratio = _MOST_RATIO * max(1, usual[unknown].sum() / usual[~unknown].sum())
     allowed = most_ratio * np.square(magnitudes[:, ~unknown], dtype=float).sum(1, keepdims=True)
     found = np.square(estimate[:, unknown], dtype=float).sum(1, keepdims=True)
     return estimate * np.sqrt(np.minimum(allowed / (found + 1e-300), 1)).astype(np.float32)

@@ -14,6 +14,7 @@ from gammabm.audio.io.sound import Sound
 from gammabm.audio.repair import noisiness
 from gammabm.audio.repair.denoiser.model import Denoiser
 from gammabm.audio.repair.stretches import Stretches
+from gammabm.audio.repair.wording import in_channels
 from gammabm.audio.spectral import SpectralModel
 
 Flaw = Literal["noise", "clipping", "dropouts", "band"]
@@ -29,9 +30,19 @@ class Channel(NamedTuple):
     """Where the flaws of one channel are."""
 
     is_noisy: bool
+    is_clipped: bool
     lost: np.ndarray
     """The first sample of each drop-out, and the one after its last."""
     lost_above_hz: float | None
+
+    def has(self, flaw: Flaw) -> bool:
+        found = {
+            "noise": self.is_noisy,
+            "clipping": self.is_clipped,
+            "dropouts": len(self.lost),
+            "band": self.lost_above_hz,
+        }
+        return bool(found[flaw])
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,12 @@ class Diagnosis:
     channels: list[Channel]
 
     def describe(self, flaw: Flaw) -> str:
+        numbers = [number for number, channel in enumerate(self.channels, 1) if channel.has(flaw)]
+        if 0 < len(numbers) < len(self.channels):
+            return f"{self._extent(flaw)} {in_channels(numbers)}"
+        return self._extent(flaw)
+
+    def _extent(self, flaw: Flaw) -> str:
         if flaw == "noise":
             return "noise" if np.isnan(self.snr_db) else f"noise (SNR {self.snr_db:.0f} dB)"
         if flaw == "clipping":
@@ -62,7 +79,7 @@ class _Measures(NamedTuple):
     """What is measured within the scope in one chunk of the recording."""
 
     n_samples: int
-    n_clipped: int
+    n_clipped: np.ndarray
     energy: np.ndarray
     n_sounding: np.ndarray
     """With `energy`, for each channel, of the samples that are not zero."""
@@ -83,13 +100,14 @@ def diagnose(prior: SpectralModel, denoiser: Denoiser | None, sound: Sound, scop
         found.append(measures)
         spectrum = spectrum + own_spectrum
 
-    clipped = sum(m.n_clipped for m in found) / max(sum(m.n_samples for m in found), 1)
+    n_clipped = np.sum([m.n_clipped for m in found], 0)
+    clipped = int(n_clipped.sum()) / max(sum(m.n_samples for m in found), 1)
     energy = np.sum([m.energy for m in found], 0)
     rms = np.sqrt(energy / np.sum([m.n_sounding for m in found], 0).clip(1))
     zeros = map(np.concatenate, zip(*(m.zeros for m in found), strict=True))
     lost = [dropouts.among(*channel, sound.rate) for channel in zip(zeros, rms, strict=True)]
 
-    is_judged = noisiness.in_use(energy)
+    is_judged = energy > 0
     bandwidths = np.array([spectra.bandwidth(power, sound.rate) for power in spectrum])
     is_narrow = is_judged & (bandwidths < _NARROW_BELOW * _trained_bandwidth(prior))
     bandwidth = bandwidths[is_judged].min() if is_judged.any() else bandwidths.max()
@@ -97,13 +115,12 @@ def diagnose(prior: SpectralModel, denoiser: Denoiser | None, sound: Sound, scop
     snr, is_noisy = np.nan, np.zeros(sound.channels, bool)
     if denoiser and is_judged.any():
         snr, is_noisy = noisiness.judge(np.concatenate([m.noise for m in found]), clipped)
-        is_noisy &= (energy > 0) & is_noisy[is_judged].any()
+        is_noisy &= is_judged
 
-    n_dropouts = _count_once(np.concatenate(lost))
-    present = {"noise": is_noisy.any(), "clipping": clipped > 0, "dropouts": n_dropouts > 0, "band": is_narrow.any()}
-    flaws = [flaw for flaw in FLAWS if present[flaw]]
     lost_above = [float(hertz) if narrow else None for hertz, narrow in zip(bandwidths, is_narrow, strict=True)]
-    channels = list(map(Channel, is_noisy.tolist(), lost, lost_above))
+    channels = list(map(Channel, is_noisy.tolist(), (n_clipped > 0).tolist(), lost, lost_above))
+    flaws = [flaw for flaw in FLAWS if any(channel.has(flaw) for channel in channels)]
+    n_dropouts = _count_once(np.concatenate(lost))
     return Diagnosis(snr, clipped, n_dropouts, float(bandwidth), flaws, scope, channels)
 
 
@@ -121,9 +138,10 @@ def _measure(
     inside = scope.weights(segment.start / rate, length, rate) > 0
     whole = segment.samples + chunk.offsets
     samples = whole * inside
-    clipped = np.array([np.logical_or(*clipping.find(channel, rate)) for channel in samples])
+    channels = list(zip(whole, inside, strict=True))
+    clipped = np.array([np.logical_or(*clipping.find(x, rate, mask)) for x, mask in channels])
     zeros = []
-    for channel, mask in zip(whole, inside, strict=True):
+    for channel, mask in channels:
         found = dropouts.candidates(channel, rate)
         zeros.append(found[mask[found[:, :2].astype(int)].all(1)])
     lost = np.array([mask_of(found[:, 0].astype(int), found[:, 1].astype(int), length) for found in zeros])
@@ -142,7 +160,7 @@ def _measure(
     owned = [found[(found[:, 0] >= keep.start) & (found[:, 0] < (keep.stop or length))] for found in zeros]
     measures = _Measures(
         n_samples=int(inside[:, keep].sum()),
-        n_clipped=int(clipped[:, keep].sum()),
+        n_clipped=clipped[:, keep].sum(1),
         energy=np.square(segment.samples * (samples != 0), dtype=float)[:, keep].sum(1),
         n_sounding=np.count_nonzero(samples[:, keep], 1),
         zeros=[found + np.array([segment.start, segment.start, 0]) for found in owned],

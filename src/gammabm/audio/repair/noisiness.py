@@ -14,19 +14,12 @@ _AUDIBLE_SHARE, _AUDIBLE_SHARE_OF_STRETCH = 0.1, 0.2
 _LOUDNESS_POWER = 0.25
 """Loudness grows with about this power of the energy in a band."""
 _STRETCH_SECONDS = 4
-_IDLE_SHARE = 1e-4
-"""A channel with at most this share of the loudest one's energy is idle, and holds only its own faint noise."""
 _CLIPPING_SLOPE, _MOST_CLIPPING_FACTOR = 8, 4
 """Clipping takes power from the sound and not from the pauses. To make up for it, the clean energy is multiplied by a
 factor that grows at this slope with the square root of the share of clipped samples, up to this limit."""
 _DAMAGED_WEIGHT = 1e-3
 """The weight of a damaged frame in the mean of the noise. That of an intact frame is greater by 1."""
 _HIGHEST_SNR_DB = 80.0
-
-
-def in_use(energy: np.ndarray) -> np.ndarray:
-    """Whether each channel has sound of its own, from the energy of each."""
-    return energy > _IDLE_SHARE * energy.max()
 
 
 def measure(
@@ -71,10 +64,11 @@ def measure(
 def judge(stretches: np.ndarray, clipped: float) -> tuple[float, np.ndarray]:
     """The signal-to-noise ratio in dB, and whether each channel is noisy, from the `measure`s of all the chunks."""
     n_frames, clean, noise, clean_loudness, noise_loudness = stretches.sum(0)
+    longest, *_, loudest_noise = stretches.max(0, initial=0)
     unclipped = min(1 + _CLIPPING_SLOPE * np.sqrt(clipped), _MOST_CLIPPING_FACTOR)
     loudness = unclipped**_LOUDNESS_POWER * clean_loudness + noise_loudness
     # A stretch is compared with the whole channel, so that a pause does not count as noisy.
-    worst = stretches[:, 4].max(0, initial=0) * n_frames / stretches[:, 0].max(0, initial=1)
+    worst = loudest_noise * n_frames / longest.clip(1)
     is_noisy = _decibels(unclipped * clean, noise) < _NOISY_BELOW_DB
     is_noisy |= noise_loudness > _AUDIBLE_SHARE * loudness
     is_noisy |= worst > _AUDIBLE_SHARE_OF_STRETCH * loudness

@@ -56,9 +56,12 @@ class Restorer:
         found = self.examiner(opener) if self.examiner else None
         with opener() as sound:
             repairs: list[Repair] = []
+            rate = sound.rate
             for step in self.steps:
                 sound, done = step(sound, found)
                 repairs += done
+            if sound.rate != rate:
+                repairs.append(Repair(None, f"raised the sample rate to {sound.rate} Hz"))
             yield sound, Outcome(found, tuple(repairs))
 
 

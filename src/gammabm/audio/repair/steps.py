@@ -44,9 +44,12 @@ class Inpaint:
             inside = found.scope.weights(segment.start / sound.rate, length, sound.rate) > 0
             repaired = []
             for samples, in_scope, channel in zip(segment.samples, inside, found.channels, strict=True):
-                above, below = clipping.find(samples * (in_scope & ("clipping" in flaws)), sound.rate)
-                starts, stops = (channel.lost - segment.start).T
-                lost = mask_of(starts, stops, length) & ("dropouts" in flaws)
+                above = below = lost = np.zeros(length, bool)
+                if "clipping" in flaws:
+                    above, below = clipping.find(samples, sound.rate, in_scope)
+                if "dropouts" in flaws:
+                    starts, stops = (channel.lost - segment.start).T
+                    lost = mask_of(starts, stops, length)
                 repaired.append(inpainting.repair(samples, sound.rate, above, below, lost)[segment.keep])
             return np.array(repaired)
 
@@ -64,7 +67,7 @@ class Denoise:
     is_ordered: bool
 
     def __call__(self, sound: Sound, found: Diagnosis | None) -> tuple[Sound, list[Repair]]:
-        if not found or not (self.is_ordered or "noise" in found.flaws):
+        if not found or not (self.is_ordered or "noise" in found.flaws) or not self.settings.attenuation_db:
             return sound, []
         denoise = partial(denoising.denoise, self.prior, self.denoiser, self.settings)
         repairs = [Repair("noise", found.describe("noise"), self.is_ordered)]
@@ -76,7 +79,7 @@ class Denoise:
 
 @dataclass(frozen=True)
 class FillBands:
-    """Fills the bands that the user named, and lost bands if that is wanted too. All are estimated together."""
+    """Fills a lost band where it was found, if that is wanted, and then everywhere the bands that the user named."""
 
     density: SpectralModel
     filler: Filler | None
@@ -85,26 +88,24 @@ class FillBands:
     level_db: float | None
 
     def __call__(self, sound: Sound, found: Diagnosis | None) -> tuple[Sound, list[Repair]]:
-        lost_above: list[float | None] = [None] * sound.channels
         repairs = []
         if found and "band" in found.flaws:
-            if self.fills_lost_band:
-                lost_above = [channel.lost_above_hz for channel in found.channels]
-            if self.fills_lost_band or bands.cover(self.density.front_end, self.named, found.bandwidth_hz):
+            is_named = bands.cover(self.density.front_end, self.named, found.bandwidth_hz) if self.named else False
+            if self.fills_lost_band and not is_named:
+                sound = self._fill_lost(sound, found)
+            if self.fills_lost_band or is_named:
                 repairs.append(Repair("band", found.describe("band")))
-        fill = partial(bands.restore, self.density, self.filler, list(map(self._levels, lost_above)))
         if self.named:
-            return fill(sound), [*repairs, Repair(None, self._said(), is_ordered=True)]
-        if not found or not repairs:
-            return sound, []
-        narrow = found.scope.only_in(hertz is not None for hertz in lost_above)
-        return narrow.confine(fill, sound), repairs
+            level_db = bands.NAMED_LEVEL_DB if self.level_db is None else self.level_db
+            sound = bands.restore(self.density, self.filler, [self.named] * sound.channels, level_db, sound)
+            repairs.append(Repair(None, self._said(), is_ordered=True))
+        return sound, repairs
 
-    def _levels(self, lost_above_hz: float | None) -> dict[Band, float]:
-        """The bands to fill in one channel, each with its gain in dB."""
-        levels = {} if lost_above_hz is None else {bands.above(lost_above_hz): bands.FOUND_LEVEL_DB}
-        levels |= dict.fromkeys(self.named, bands.NAMED_LEVEL_DB)
-        return levels if self.level_db is None else dict.fromkeys(levels, self.level_db)
+    def _fill_lost(self, sound: Sound, found: Diagnosis) -> Sound:
+        lost = [[bands.above(own.lost_above_hz)] if own.lost_above_hz else [] for own in found.channels]
+        level_db = bands.FOUND_LEVEL_DB if self.level_db is None else self.level_db
+        narrow = found.scope.only_in(map(bool, lost))
+        return narrow.confine(partial(bands.restore, self.density, self.filler, lost, level_db), sound)
 
     def _said(self) -> str:
         said = "filled the given band" if len(self.named) == 1 else "filled the given bands"

@@ -9,6 +9,7 @@ from gammabm.audio.dsp.streaming import Chunk, analyse
 from gammabm.audio.io.sound import Sound
 from gammabm.audio.repair.speech.model import SpeechDetector
 from gammabm.audio.repair.speech.network import FRONT_END, REACH, band_power
+from gammabm.audio.repair.speech.tones import tonal_frames
 from gammabm.audio.repair.stretches import Stretches
 
 _CAUTION = 1.0
@@ -23,6 +24,8 @@ _N_GROUPS, _BLOCK_FRAMES, _BACKGROUND_BLOCKS = 8, 12, 20
 """Backgrounds are compared in 8 groups of bands and in blocks of 0.2 s. That of speech is measured over 4 s."""
 _SAME_BACKGROUND_DB = 5.0
 """A block is a pause if no group is louder than the background by more, and the RMS difference is no more either."""
+_WORD_BLOCKS, _LONG_PAUSE_BLOCKS = 2, 6
+"""If all is a pause from 0.4 to 1.2 s after the speech, what comes before that is the edge of a word."""
 _SILENT_DB = 60.0
 """Spectra are compared down to this far below the loudest group of the speech."""
 
@@ -30,14 +33,15 @@ _SILENT_DB = 60.0
 def find_speech(detector: SpeechDetector, sound: Sound) -> Stretches:
     """Pauses count as speech, however long they are, if they sound like the background of the speech beside them."""
 
-    def measure(chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+    def measure(chunk: Chunk) -> list[np.ndarray]:
         power = band_power(chunk.spectrum)
         groups = power.reshape(*power.shape[:2], _N_GROUPS, -1).mean(-1)
-        return detector.log_odds(power)[:, chunk.frames], groups[:, chunk.frames]
+        is_tonal = np.array([tonal_frames(np.abs(channel), FRONT_END.frequencies) for channel in chunk.spectrum])
+        return [found[:, chunk.frames] for found in (detector.log_odds(power), groups, is_tonal)]
 
     chunks, _ = analyse(sound, FRONT_END, measure, REACH * FRONT_END.hop_length)
-    log_odds, power = (np.concatenate(parts, 1) for parts in zip(*chunks, strict=True))
-    return Stretches([_stretches(*channel) for channel in zip(log_odds, power, strict=True)])
+    measures = [np.concatenate(parts, 1) for parts in zip(*chunks, strict=True)]
+    return Stretches(list(map(_stretches, *measures)))
 
 
 def likeliest_states(log_odds: np.ndarray, switch_cost: float) -> np.ndarray:
@@ -52,18 +56,19 @@ def likeliest_states(log_odds: np.ndarray, switch_cost: float) -> np.ndarray:
     return lead[decided[np.searchsorted(decided, np.arange(len(lead)))]] > 0
 
 
-def _stretches(log_odds: np.ndarray, power: np.ndarray) -> np.ndarray:
+def _stretches(log_odds: np.ndarray, power: np.ndarray, is_tonal: np.ndarray) -> np.ndarray:
     """The starts and ends, in seconds, of the speech in one channel."""
-    is_speech = likeliest_states(log_odds - _CAUTION, _SWITCH_COST)
+    detected = likeliest_states(log_odds - _CAUTION, _SWITCH_COST)
+    is_speech = _with_following_pauses(detected, power) | _with_following_pauses(detected[::-1], power[::-1])[::-1]
+    log_odds = np.where(is_speech & ~detected, np.inf, log_odds)  # a pause is beyond doubt
     is_speech = _without_doubtful_starts(is_speech, log_odds)
     is_speech = _without_doubtful_starts(is_speech[::-1], log_odds[::-1])[::-1]
-    forwards = _with_following_pauses(is_speech, power)
-    backwards = _with_following_pauses(is_speech[::-1], power[::-1])[::-1]
-    starts, stops = runs(forwards | backwards)
+    starts, stops = runs(is_speech & ~is_tonal)
     # Frame n is centred on sample n * hop, so it begins half a frame earlier.
     firsts = np.where(starts > 0, starts + _MARGIN_FRAMES - 0.5, -np.inf)
     lasts = np.where(stops < len(is_speech), stops - _MARGIN_FRAMES - 0.5, np.inf)
-    return np.c_[firsts, lasts][firsts < lasts] / FRONT_END.frame_rate
+    is_left = np.maximum(firsts, 0) < np.minimum(lasts, len(is_speech))
+    return np.c_[firsts, lasts][is_left] / FRONT_END.frame_rate
 
 
 def _without_doubtful_starts(is_speech: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
@@ -83,9 +88,11 @@ def _with_following_pauses(is_speech: np.ndarray, power: np.ndarray) -> np.ndarr
             continue
         speech = _block_levels(power[start:stop][-_BACKGROUND_BLOCKS * _BLOCK_FRAMES :])
         floor = speech.max() - _SILENT_DB
-        background = np.quantile(speech, 0.1, 0).clip(floor)
+        background = speech.min(0).clip(floor)
         excess = _block_levels(power[stop:following]).clip(floor) - background
         differs = np.maximum(excess.max(1), np.sqrt(np.square(excess).mean(1))) > _SAME_BACKGROUND_DB
+        if len(differs) > _LONG_PAUSE_BLOCKS and not differs[_WORD_BLOCKS:_LONG_PAUSE_BLOCKS].any():
+            differs[:_WORD_BLOCKS] = False
         n_alike = differs.argmax() if differs.any() else len(differs)
         extended[stop : min(stop + n_alike * _BLOCK_FRAMES, following)] = True
     return extended
