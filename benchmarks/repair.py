@@ -2,7 +2,7 @@
 
 import argparse
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from unittest import mock
 
@@ -39,9 +39,24 @@ def restored(x: np.ndarray, rate: int = RATE, model: AudioModel = MODEL, **optio
     return at(*model.restore(x, rate, **options), RATE)
 
 
-def without_rbm(x: np.ndarray, *arguments: object, **options: object) -> np.ndarray:
-    with mock.patch.object(denoising, "PRIOR_WEIGHT", 0):
-        return restored(x, *arguments, **options)
+def with_powers(powers: tuple[float, float, float]) -> Callable[..., np.ndarray]:
+    """`restored` with other exponents of the network's, the suppressor's and the RBM's gain."""
+    changed = dict(zip(("NETWORK_POWER", "STEADY_POWER", "PRIOR_POWER"), powers, strict=True))
+
+    def way(x: np.ndarray, **options: object) -> np.ndarray:
+        with mock.patch.multiple(denoising, _LONE_NETWORK_POWER=1 - powers[2], **changed):
+            return restored(x, **options)
+
+    return way
+
+
+# The remaining gains take over the exponent of one that is left out.
+without_rbm = with_powers((0.85, 0.4, 0))
+
+
+def compare(sets: dict[str, list[list[np.ndarray]]], ways: dict[str, denoisers.Repair]) -> None:
+    rows = ((name, *(scores(x, map(way, y)) for way in ways.values())) for name, (x, y) in sets.items())
+    table(["PESQ / SI-SDR", *ways], rows)
 
 
 class Benchmark:
@@ -52,17 +67,25 @@ class Benchmark:
         self.lossy = [flaws.with_lost_packets(x, seed) for seed, x in enumerate(self.clean)]
         self.peers = {"log-MMSE": denoisers.log_mmse, "RNNoise": denoisers.rnnoise, "GTCRN": denoisers.gtcrn(gtcrn)}
 
-    def noise(self) -> None:
+    def noisy_sets(self) -> dict[str, list[list[np.ndarray]]]:
         voicebank = [list(map(flaws.mono, paths(self.data / "voicebank" / part))) for part in ("clean", "noisy")]
-        sets = {
-            "Mixtures": (self.clean, self.noisy),
-            "VoiceBank": voicebank,
-            "Clean speech": (self.clean, self.clean),
-            "Mixtures, then clipped": (self.clean, list(map(flaws.clipped, self.noisy))),
+        return {"Mixtures": [self.clean, self.noisy], "VoiceBank": voicebank}
+
+    def noise(self) -> None:
+        sets = self.noisy_sets() | {
+            "Mixtures, then clipped": [self.clean, list(map(flaws.clipped, self.noisy))],
+            "Clean speech": [self.clean, self.clean],
         }
-        ways = {"Input": np.copy, "`restore`": restored, "Without the RBM": without_rbm} | self.peers
-        rows = ((name, *(scores(x, map(way, y)) for way in ways.values())) for name, (x, y) in sets.items())
-        table(["PESQ / SI-SDR", *ways], rows)
+        compare(sets, {"Input": np.copy, "`restore`": restored} | self.peers)
+
+    def gains(self) -> None:
+        ways = {
+            "Without the RBM": without_rbm,
+            "Without the suppressor": with_powers((0.75, 0, 0.25)),
+            "Without the network's gain": with_powers((0, 0.6, 0.6)),
+            "The network alone": with_powers((1, 0, 0)),
+        }
+        compare(self.noisy_sets(), ways)
 
     def wide(self) -> None:
         inputs = [flaws.with_hiss(*pair, seed) for seed, pair in enumerate(zip(self.noisy, self.clean, strict=True))]
@@ -203,7 +226,7 @@ class Benchmark:
 
 
 if __name__ == "__main__":
-    parts = ["noise", "wide", "damage", "voices", "harm", "beside", "diagnosis", "music", "speed", "picture"]
+    parts = ["noise", "gains", "wide", "damage", "voices", "harm", "beside", "diagnosis", "music", "speed", "picture"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of corpora; see docs/results.md")
     parser.add_argument("gtcrn", type=Path, help="the weights of the streaming GTCRN, as an ONNX file")

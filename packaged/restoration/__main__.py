@@ -25,7 +25,7 @@ from gammabm.training.objectives.base import Gradient, Objective, descend
 from gammabm.training.plan import MAIN, Plan, Progress, Stage, fixed
 from packaged.restoration import scenes, sounds
 
-DENOISER_STEPS, DENOISER_RATE = 4000, 0.005
+DENOISER_STEPS, DENOISER_RATE = 5400, 0.005
 DETECTOR_STEPS, DETECTOR_RATE, DETECTOR_BATCH = 5000, 0.012, 16
 SMOOTHING = 0.005
 """The labels are kept this far from 0 and 1, which keeps the log odds of single frames moderate."""
@@ -58,10 +58,13 @@ def empty_plan(bundle: Bundle) -> Plan:
     return Plan({MAIN: model.network}, (), model.config, model.mean_row()[None].astype(np.float32), n_rows=1)
 
 
-def denoiser(bundle: Bundle, data: Path) -> Plan:
+def denoiser(bundle: Bundle, data: Path, samples: Path) -> Plan:
     speech = [sounds.mono(path) for path in find([data / "librispeech/train", data / "arctic/train"])]
-    speech += sounds.varied(np.random.default_rng(0), speech)
-    examples = Mixtures(find(speech, sounds.RATE), find(data / "noise-train"), bundle.main.front_end, 2, n_devices=1)
+    rng = np.random.default_rng(0)
+    speech += sounds.varied(rng, speech)
+    noises = [sounds.mono(path) for path in find(data / "noise-train")]
+    noises += sounds.other_noises(rng, noises, [sounds.mono(path) for path in find(samples)])
+    examples = Mixtures(find(speech, sounds.RATE), find(noises, sounds.RATE), bundle.main.front_end, 3, n_devices=1)
     start = replace(bundle.denoiser, n_steps=DENOISER_STEPS)
     return training.with_denoiser(empty_plan(bundle), start, examples, DENOISER_RATE)
 
@@ -95,7 +98,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     bundle = AudioModel.load(arguments.start).bundle
     if arguments.part == DENOISER:
-        plan = denoiser(bundle, arguments.data)
+        plan = denoiser(bundle, arguments.data, arguments.samples)
     else:
         plan = detector(bundle, scenes.library(arguments.data, arguments.soundfont, arguments.samples))
     trained = loop.run(loop.begin(plan), [show]).fetch(arguments.part)

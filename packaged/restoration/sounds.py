@@ -50,10 +50,30 @@ def reverberant(rng: Rng, x: np.ndarray, longest: float) -> np.ndarray:
 
 def varied(rng: Rng, speech: list[np.ndarray]) -> list[np.ndarray]:
     """More speech from this speech, which is in rooms and halls, or in higher, lower and livelier voices."""
-    voices = [in_another_voice(rng, x) for x in speech[::4]]
-    voices += [soxr.resample(x, 2 ** rng.uniform(0.1, 0.6), 1) for x in speech[1::4]]
-    rooms = [reverberant(rng, x, longest=rng.choice([1, 2])) for x in speech + voices if rng.random() < 0.6]
+    voices = [in_another_voice(rng, x) for x in speech[::10]]
+    voices += [soxr.resample(x, 2 ** rng.uniform(0.1, 0.6), 1) for x in speech[1::10]]
+    rooms = [reverberant(rng, x, longest=rng.choice([1, 2])) for x in speech + voices if rng.random() < 0.22]
     return voices + rooms
+
+
+def other_noises(rng: Rng, recorded: list[np.ndarray], samples: list[np.ndarray]) -> list[np.ndarray]:
+    """More noise: the recorded clips far higher or lower, clatter that is made of short samples, and birds."""
+    shifted = [soxr.resample(x, 2 ** (rng.choice([-1, 1]) * rng.uniform(0.8, 1.8)), 1) for x in recorded[::2]]
+    hits = [x for x in samples if len(x) < RATE] + [x[np.abs(x).argmax() :][: RATE // 5] for x in recorded[::4]]
+    clatter = [reverberant(rng, _clatter(rng, hits), longest=1) for _ in range(80)]
+    birds = [reverberant(rng, calls(rng, octaves=(10.6, 12.3)), longest=1) for _ in range(30)]
+    return shifted + clatter + birds
+
+
+def _clatter(rng: Rng, hits: list[np.ndarray], seconds: int = 5) -> np.ndarray:
+    """A few sounds, each repeated at random moments, pitches and levels."""
+    total = np.zeros((seconds + 3) * RATE, np.float32)
+    chosen = rng.integers(len(hits), size=rng.integers(1, 5))
+    octave = rng.uniform(-0.3, 1.2)
+    for start in rng.integers(seconds * RATE, size=int(seconds * 2 ** rng.uniform(0.5, 3.8))):
+        hit = soxr.resample(hits[rng.choice(chosen)], 2 ** (octave + rng.normal(0, 0.1)), 1, "LQ")
+        total[start : start + len(hit)] += hit / (np.abs(hit).max() + 1e-9) * 10 ** rng.normal(0, 0.25)
+    return total[: seconds * RATE]
 
 
 def music(rng: Rng, soundfont: Path, n_pieces: int, seconds: int = 8) -> list[np.ndarray]:
@@ -177,9 +197,9 @@ def tones(rng: Rng, seconds: int = 7) -> np.ndarray:
     return (total * (time / period % 1 < duty)).astype("f")
 
 
-def calls(rng: Rng, seconds: int = 7) -> np.ndarray:
+def calls(rng: Rng, seconds: int = 7, octaves: tuple[float, float] = (6.5, 12)) -> np.ndarray:
     """Harmonic glides through fixed resonances, like the barks, howls and chirps of animals."""
-    octave, length = rng.uniform(6.5, 12), 2 ** rng.uniform(-3.5, 1)
+    octave, length = rng.uniform(*octaves), 2 ** rng.uniform(-3.5, 1)
     roughness = rng.choice([0.01, 0.1, 0.6])
     parts = []
     while sum(map(len, parts)) < seconds * RATE:

@@ -14,8 +14,10 @@ from gammabm import AudioModel, GammaRBM, InputError, load
 from gammabm.audio import files
 from gammabm.audio.bundle import Bundle
 from gammabm.audio.dsp import suppression
+from gammabm.audio.io import recordings
 from gammabm.audio.io.sound import resample
 from gammabm.audio.repair import demonstration, denoising
+from gammabm.audio.repair.denoiser.mixtures import Mixtures
 from gammabm.inference.posterior import Posterior, noisy
 from gammabm.inference.posterior.evidence import NoisyEvidence
 from gammabm.runtime import random
@@ -214,7 +216,7 @@ def test_each_of_the_three_gains_helps_against_rumble(prior, part, monkeypatch):
     without = {
         "network": (denoising, "_estimate_every_frame", lambda _, x: (np.ones_like(x), np.zeros_like(x))),
         "suppressor": (suppression, "gain", lambda power, _: np.ones_like(power)),
-        "rbm": (denoising, "PRIOR_WEIGHT", 0),
+        "rbm": (denoising, "PRIOR_POWER", 0),
     }
     monkeypatch.setattr(*without[part])
     assert whole > snr(CLEAN, prior.restore(noisy, RATE, only="noise")[0]) + 2
@@ -274,7 +276,7 @@ def test_a_prior_of_ones_own_sound_at_its_own_rate_trains_and_resumes(run, tmp_p
     }
     AudioModel.train(write_wav(tmp_path / "notes.wav", notes, 8000), **options).save(tmp_path / "m.safetensors")
     own, hiss = load(tmp_path / "m.safetensors"), rng.normal(0, notes.std() / 2, 32_000)
-    assert own.front_end.sample_rate == 8000
+    assert own.front_end.sample_rate == 8000 and own.bundle.examiner.detector is None
     clean = notes[:32_000]
     assert snr(clean, own.restore(clean + hiss, 8000, noise=hiss[::-1])[0]) > 8
     assert snr(clean, own.restore(clean + hiss, 8000)[0]) > snr(clean, clean + hiss) - 0.01  # held notes are not lost
@@ -284,6 +286,41 @@ def test_a_prior_of_ones_own_sound_at_its_own_rate_trains_and_resumes(run, tmp_p
         json.loads(run("score", tmp_path / "notes.wav", "-m", tmp_path / "m.safetensors", "--json").out)[0]["score"]
         is None
     )
+
+
+def test_recorded_noise_is_half_of_what_a_denoiser_learns_from(prior):
+    whistle = np.sin(2 * np.pi * 5000 * np.arange(RATE) / RATE).astype("f")
+    clean = recordings.find(CLEAN, RATE)
+
+    def share_of_whistle(noises):
+        examples = Mixtures(clean, recordings.find(noises, RATE) if noises else [], prior.front_end, 0, 1).slice(0, 24)
+        power = (examples.reshape(24, 4, -1, 257)[:, 3] ** 2).mean(1)
+        return np.mean(power[:, 90:].max(1) > 0.05 * power.sum(1))
+
+    assert share_of_whistle([whistle]) > share_of_whistle([]) + 0.2
+    with pytest.raises(InputError, match="only digital silence"):
+        share_of_whistle([0 * whistle])
+    with pytest.raises(InputError, match="are for the restoration recipe"):
+        AudioModel.train(CLEAN, sr=RATE, noise=whistle)
+
+
+@pytest.mark.slow
+def test_a_model_of_speech_takes_the_users_noise_and_gets_the_detector(run, tmp_path):
+    (tmp_path / "c.toml").write_text("noise_steps = 2")
+    options = "--recipe", "restoration", "--hidden", 8, "--epochs", 1, "--config", tmp_path / "c.toml"
+    models = []
+    for noise in ["--noise", write_wav(tmp_path / "noise.wav", PINK[:RATE])], []:
+        run("train", SAMPLE[0], "-o", tmp_path / "m.safetensors", "--force", *options, *noise)
+        models.append(load(tmp_path / "m.safetensors"))
+    assert not np.array_equal(*(model.bundle.denoiser.params["input"] for model in models))
+    np.testing.assert_array_equal(models[0].restore(PINK[:RATE], RATE)[0], PINK[:RATE])
+
+
+def test_reverberant_speech_is_not_taken_for_noise(prior):
+    response = np.random.default_rng(0).normal(size=RATE) * 10 ** (-3 * np.arange(RATE) / RATE)
+    response[0] = np.linalg.norm(response)
+    in_a_hall = signal.oaconvolve(CLEAN, response / response[0])
+    assert snr(in_a_hall, prior.restore(in_a_hall, RATE, always=True)[0]) > 12
 
 
 def test_other_models_say_which_recipe_is_needed(model):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gammabm.audio.dsp import spectra, suppression
-from gammabm.audio.dsp.front_end import FrontEnd
+from gammabm.audio.dsp.front_end import FLOOR, FrontEnd
 from gammabm.audio.dsp.streaming import Chunk, analyse, map_spectra
 from gammabm.audio.io.sound import Sound
 from gammabm.audio.repair.denoiser import network
@@ -22,13 +22,14 @@ from gammabm.models.model import Model
 from gammabm.runtime import random
 from gammabm.runtime.threads import in_threads
 
-PRIOR_WEIGHT = 0.25
-"""The power of the posterior's gain in the product. Without the RBM, the network's gain takes it over."""
-_STEADY_WEIGHT = 0.4
-_OVERESTIMATE = 2.0
-"""The network gives a typical noise power, which is below the mean."""
+NETWORK_POWER, STEADY_POWER, PRIOR_POWER = 0.6, 0.4, 0.25
+"""The exponents of the three gains in their product. They and the next number gave the best PESQ on other voices and
+noises than those of the benchmark."""
+_STEADY_MARGIN = 1.3
+"""The suppressor takes the steady noise to be this many times as strong as it was measured."""
+_LONE_NETWORK_POWER = 0.75
+"""The exponent of the network's gain where steady noise cannot be measured."""
 DEFAULT_ATTENUATION_DB = 34.0
-_LEAST_GAIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -70,16 +71,14 @@ def denoise(prior: SpectralModel, denoiser: Denoiser, settings: Settings, sound:
     def denoise_chunk(chunk: Chunk) -> tuple[np.ndarray, np.ndarray | None]:
         magnitudes = np.abs(chunk.spectrum)
         share, noise = _estimate_every_frame(denoiser, magnitudes)
-        noise = _OVERESTIMATE * noise
         if sample or front_end.pauses:
             power = magnitudes**2
             steady = steady_noise(power)
-            gain = share ** (0.75 - PRIOR_WEIGHT) * suppression.gain(power, 1.3 * steady) ** _STEADY_WEIGHT
-            noise = np.maximum(noise, 1.6 * steady)
+            gain = share**NETWORK_POWER * suppression.gain(power, _STEADY_MARGIN * steady) ** STEADY_POWER
+            noise = np.maximum(noise, steady)
         else:
-            gain = share ** (1 - PRIOR_WEIGHT)
-        if PRIOR_WEIGHT:
-            gain *= _posterior_gain(prior.model, magnitudes, noise, share) ** PRIOR_WEIGHT
+            gain = share**_LONE_NETWORK_POWER
+        gain *= _posterior_gain(prior.model, magnitudes, noise, share) ** PRIOR_POWER
         gain = np.maximum(gain, least_gain)
         upper = _upper_band(chunk, front_end, gain, least_gain) if sound.rate > front_end.sample_rate else None
         return chunk.spectrum * gain, upper
@@ -98,14 +97,13 @@ def _estimate_every_frame(denoiser: Denoiser, magnitudes: np.ndarray) -> tuple[n
 
 
 def _posterior_gain(model: Model, magnitudes: np.ndarray, noise: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """The posterior geometric mean over the noisy magnitude, smoothed over three frames."""
-    guess = np.maximum(share, 0.03) * magnitudes
-    scale = np.sqrt(np.square(guess).mean((1, 2), keepdims=True)) + np.float32(1e-18)  # the prior has an RMS of 1
-    observed = np.maximum(magnitudes / scale, 1e-6)
-    rows = (x.reshape(-1, magnitudes.shape[2]) for x in (observed, noise / scale**2, guess / scale))
+    """The posterior geometric mean over the noisy magnitude."""
+    scale = np.sqrt(np.square(share * magnitudes).mean((1, 2), keepdims=True)) + np.float32(1e-18)
+    observed = np.maximum(magnitudes / scale, FLOOR)  # the prior describes sound with an RMS of 1
+    guess = np.maximum(share * observed, FLOOR)
+    rows = (x.reshape(-1, magnitudes.shape[2]) for x in (observed, noise / scale**2, guess))
     clean = Posterior(model, NoisyEvidence(*rows), random.key(0)).estimate().reshape(magnitudes.shape)
-    logs = np.pad(np.log((clean / observed).clip(_LEAST_GAIN, 1)), [(0, 0), (1, 1), (0, 0)], "edge")
-    return np.exp((logs[:, :-2] + 2 * logs[:, 1:-1] + logs[:, 2:]) / 4)
+    return np.minimum(clean / observed, 1)
 
 
 def _upper_band(chunk: Chunk, front_end: FrontEnd, gain: np.ndarray, least_gain: float) -> np.ndarray:

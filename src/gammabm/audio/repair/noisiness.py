@@ -9,8 +9,9 @@ from gammabm.audio.repair.denoiser.model import Denoiser
 
 _NOISY_BELOW_DB = 17.0
 """A channel is noisy below this signal-to-noise ratio. Many good recordings have some rumble, which counts here."""
-_AUDIBLE_SHARE, _AUDIBLE_SHARE_OF_STRETCH = 0.1, 0.2
-"""It is also noisy if the denoiser would remove more than these shares of its loudness, overall or in any stretch."""
+_AUDIBLE_SHARE, _AUDIBLE_SHARE_OF_STRETCH = 0.055, 0.15
+"""It is also noisy if the denoiser would remove more than these shares of its loudness, overall or in any stretch.
+The first lies between what 9 in 10 clean recordings give, and what white noise at 30 dB does."""
 _LOUDNESS_POWER = 0.25
 """Loudness grows with about this power of the energy in a band."""
 _STRETCH_SECONDS = 4
