@@ -90,7 +90,7 @@ def test_all_forms_of_a_gap_agree_and_survive_a_file(rbm, tmp_path):
     seen = observe(TEST)[:20]
     rbm.save(tmp_path / "model.safetensors")
     loaded, scores, codes = load(tmp_path / "model.safetensors"), rbm.score_samples(seen), rbm.transform(seen)
-    assert loaded.detection_limits == pytest.approx([LIMIT, 0, 0])
+    assert loaded.detection_limits == pytest.approx({"lead": 0.6})
     for form in seen.astype("Float64"), seen.astype(object).where(seen.notna(), pd.NA):
         np.testing.assert_array_equal(loaded.score_samples(form), scores)
     with pytest.warns(UserWarning, match="feature names"):
