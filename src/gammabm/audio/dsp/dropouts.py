@@ -12,7 +12,7 @@ _FAINT_STEPS = 3
 """Sound whose level is at most this many steps of its quantiser rounds to zero by itself."""
 _AUDIBLE, _LOUD = 0.02, 0.25
 """Shares of the channel's RMS. Runs in sound below the first are left. Those above the second are evidence of loss."""
-_LOUD_SHARE = 0.2
+_LOUD_SHARE = 0.1
 """Packets are lost at any level, so over this share of the audible runs is loud. A gate closes only on weak sound."""
 _GATED_SHARE = 0.2
 """Behind a noise gate, more than this share of the runs are long."""

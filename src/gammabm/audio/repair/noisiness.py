@@ -7,11 +7,15 @@ from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.dsp.streaming import Chunk
 from gammabm.audio.repair.denoiser.model import Denoiser
 
-_NOISY_BELOW_DB = 17.0
-"""A channel is noisy below this signal-to-noise ratio. Many good recordings have some rumble, which counts here."""
-_AUDIBLE_SHARE, _AUDIBLE_SHARE_OF_STRETCH = 0.055, 0.15
-"""It is also noisy if the denoiser would remove more than these shares of its loudness, overall or in any stretch.
-The first lies between what 9 in 10 clean recordings give, and what white noise at 30 dB does."""
+# A channel is noisy if it passes any of these limits. Fewer than 1 in 10 clean recordings do, though many have a little
+# rumble or room tone.
+_NOISE_SHARE = 0.033
+"""The limit of the geometric mean of the noise's shares of the energy and of the loudness. Energy alone would count
+rumble that nobody hears, and loudness alone the tone of a quiet room."""
+_HISS_BELOW_DB = 35.0
+"""The least ratio of the sound to the steady noise in the upper half of the model's band, where speech masks little."""
+_STRETCH_SHARE = 0.25
+"""The limit of the noise's share of the loudness in any one stretch."""
 _LOUDNESS_POWER = 0.25
 """Loudness grows with about this power of the energy in a band."""
 _STRETCH_SECONDS = 4
@@ -26,20 +30,21 @@ _HIGHEST_SNR_DB = 80.0
 def measure(
     denoiser: Denoiser, front_end: FrontEnd, chunk: Chunk, power: np.ndarray, in_scope: np.ndarray, intact: np.ndarray
 ) -> np.ndarray:
-    """Totals over the frames in the scope, as (stretches, 5, channels).
+    """Totals over the frames in the scope, as (stretches, 6, channels).
 
-    They are the number of frames, the energy of the clean sound and of the noise, and the loudness of the clean sound
-    and of the noise. `power`, `in_scope` and `intact` are for frames at the recording's own rate.
+    They are the number of frames, the energy and the loudness of the clean sound, the energy of the hiss, and the energy
+    and the loudness of all the noise. `power`, `in_scope` and `intact` are for frames at the recording's own rate.
     """
     if not in_scope.any():
-        return np.zeros((0, 5, len(power)))
+        return np.zeros((0, 6, len(power)))
     spectrum = chunk.spectrum[:, ::2].copy()
     share, noise = denoiser.estimate(np.abs(spectrum))
     spectrum[..., :2] -= spectrum[..., :2].mean(1, keepdims=True)  # a DC offset is not noise
     energy = np.square(np.abs(spectrum))
-    steady = spectra.pause_floor(energy, front_end.frame_rate / 2) if front_end.pauses else np.zeros(())
+    steady = spectra.pause_floor(energy, front_end.frame_rate / 2) if front_end.pauses else np.zeros_like(energy)
     clean_energy = np.minimum(share * energy, (energy - steady).clip(0)).sum(-1, dtype=float)
     noise_energy = np.maximum(np.minimum(noise, energy), steady).sum(-1, dtype=float)
+    hiss_energy = steady[..., front_end.n_bins // 2 :].sum(-1, dtype=float)
     importance = front_end.importance()
     clean_loudness = (share**2 * energy) ** _LOUDNESS_POWER @ importance
     noise_loudness = energy**_LOUDNESS_POWER @ importance - clean_loudness
@@ -54,8 +59,8 @@ def measure(
         count = counted[:, part].sum(1)
         weights = trusted[:, part] * (count / trusted[:, part].sum(1).clip(_DAMAGED_WEIGHT))[:, None]
         clean = [(x * counted)[:, part].sum(1) for x in (clean_energy, clean_loudness)]
-        noisy = [(x[:, part] * weights).sum(1) for x in (noise_energy, noise_loudness)]
-        return [count, clean[0], noisy[0], clean[1], noisy[1]]
+        noisy = [(x[:, part] * weights).sum(1) for x in (hiss_energy, noise_energy, noise_loudness)]
+        return [count, *clean, *noisy]
 
     kept = np.arange(chunk.spectrum.shape[1])[chunk.frames][::2] // 2
     n_stretches = max(1, round(2 * len(kept) / front_end.frame_rate / _STRETCH_SECONDS))
@@ -64,15 +69,15 @@ def measure(
 
 def judge(stretches: np.ndarray, clipped: float) -> tuple[float, np.ndarray]:
     """The signal-to-noise ratio in dB, and whether each channel is noisy, from the `measure`s of all the chunks."""
-    n_frames, clean, noise, clean_loudness, noise_loudness = stretches.sum(0)
+    n_frames, clean, clean_loudness, hiss, noise, noise_loudness = stretches.sum(0)
     longest, *_, loudest_noise = stretches.max(0, initial=0)
     unclipped = min(1 + _CLIPPING_SLOPE * np.sqrt(clipped), _MOST_CLIPPING_FACTOR)
     loudness = unclipped**_LOUDNESS_POWER * clean_loudness + noise_loudness
     # A stretch is compared with the whole channel, so that a pause does not count as noisy.
     worst = loudest_noise * n_frames / longest.clip(1)
-    is_noisy = _decibels(unclipped * clean, noise) < _NOISY_BELOW_DB
-    is_noisy |= noise_loudness > _AUDIBLE_SHARE * loudness
-    is_noisy |= worst > _AUDIBLE_SHARE_OF_STRETCH * loudness
+    is_noisy = noise * noise_loudness > _NOISE_SHARE**2 * (unclipped * clean + noise) * loudness
+    is_noisy |= _decibels(unclipped * clean, hiss) < _HISS_BELOW_DB
+    is_noisy |= worst > _STRETCH_SHARE * loudness
     return float(_decibels(clean.sum(), noise.sum())), is_noisy
 
 
