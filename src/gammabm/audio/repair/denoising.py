@@ -22,10 +22,10 @@ from gammabm.models.model import Model
 from gammabm.runtime import random
 from gammabm.runtime.threads import in_threads
 
-NETWORK_POWER, STEADY_POWER, PRIOR_POWER = 0.6, 0.4, 0.25
+NETWORK_POWER, STEADY_POWER, PRIOR_POWER = 0.6, 0.3, 0.25
 """The exponents of the three gains in their product. They and the next number gave the best PESQ on other voices and
 noises than those of the benchmark."""
-_STEADY_MARGIN = 1.3
+_STEADY_MARGIN = 2.0
 """The suppressor takes the steady noise to be this many times as strong as it was measured."""
 _LONE_NETWORK_POWER = 0.75
 """The exponent of the network's gain where steady noise cannot be measured."""
