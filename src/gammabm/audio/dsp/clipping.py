@@ -5,6 +5,7 @@ been added later. The plateaus there are either exact, or rippled by resampling 
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from gammabm.audio.dsp.runs import between_plateaus, inner_runs, mask_of, quantiser_step, runs
 
@@ -104,15 +105,12 @@ def _piles(values: np.ndarray) -> list[float]:
     depths = np.log(values.max() / values) / _BIN
     counts = np.bincount(depths.astype(int))
     near, far = round(-np.log(_RIPPLE_LOW) / _BIN), round(-np.log(_SHOULDER) / _BIN)
-    totals = np.r_[0, np.cumsum(counts)]
-    levels = []
-    for index in range(len(counts) - far):
-        pile = counts[max(index - 1, 0) : index + 2].sum()
-        shoulders = totals[index + far] - totals[index + near]
-        is_highest = counts[index] == counts[max(index - near, 0) : index + near].max()
-        if is_highest and pile >= 2 * _FEWEST_PLATEAUS and pile / 3 > _PILE_RATIO * shoulders / (far - near):
-            levels.append(float(np.median(values[np.abs(depths - index - 0.5) <= 1.5])))
-    return levels
+    around = sliding_window_view(np.pad(counts, (near, far)), near + far)[: max(len(counts) - far, 0)]
+    piles = around[:, near - 1 : near + 2].sum(1)
+    is_highest = around[:, near] == around[:, : 2 * near].max(1)
+    is_dense = piles / 3 > _PILE_RATIO * around[:, 2 * near :].mean(1)
+    indices = np.flatnonzero(is_highest & is_dense & (piles >= 2 * _FEWEST_PLATEAUS))
+    return [float(np.median(values[np.abs(depths - index - 0.5) <= 1.5])) for index in indices]
 
 
 def _exact(x: np.ndarray, level: float, fewest: int) -> np.ndarray:

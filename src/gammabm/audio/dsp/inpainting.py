@@ -26,10 +26,10 @@ class _Method:
     momentum: float
     wiener: bool
     """Whether the shrinkage is a Wiener gain against noise that grows with the frame, or else a threshold."""
-    n_iterations: int = 40
+    n_iterations: int
 
 
-_CLIPPING = _Method(windows=(0.048, 0.16), first_noise=2, last_noise=0.01, momentum=0.92, wiener=True)
+_CLIPPING = _Method(windows=(0.048, 0.16), first_noise=2, last_noise=0.01, momentum=0.92, wiener=True, n_iterations=60)
 _DROPOUTS = _Method(
     windows=(0.032, 0.064), first_noise=2, last_noise=0.005, momentum=0.85, wiener=False, n_iterations=70
 )

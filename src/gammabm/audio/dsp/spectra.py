@@ -70,7 +70,8 @@ def pause_floor(power: np.ndarray, frame_rate: float) -> np.ndarray:
     lows = np.stack([np.partition(smooth[:, start : start + width], rank, 1)[:, rank] for start in starts], 1)
     times = np.linspace(0, smooth.shape[1], power.shape[1])
     log_floors = np.log(_PAUSE_BIAS * lows + np.float32(1e-30))
-    return np.exp(interpolation(times, starts + width / 2).T @ log_floors)
+    weights = interpolation(times, starts + width / 2)
+    return np.exp(np.einsum("wf,cwb->cfb", weights, log_floors))  # BLAS would leave its threads spinning
 
 
 def partials(power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -45,9 +45,9 @@ def measure(
     clean_energy = np.minimum(share * energy, (energy - steady).clip(0)).sum(-1, dtype=float)
     noise_energy = np.maximum(np.minimum(noise, energy), steady).sum(-1, dtype=float)
     hiss_energy = steady[..., front_end.n_bins // 2 :].sum(-1, dtype=float)
-    importance = front_end.importance()
-    clean_loudness = (share**2 * energy) ** _LOUDNESS_POWER @ importance
-    noise_loudness = energy**_LOUDNESS_POWER @ importance - clean_loudness
+    loudness = energy**_LOUDNESS_POWER * front_end.importance()
+    clean_loudness = (loudness * share ** (2 * _LOUDNESS_POWER)).sum(-1)
+    noise_loudness = loudness.sum(-1) - clean_loudness
 
     frames = np.linspace(0, power.shape[1] - 1, energy.shape[1]).round().astype(int)
     if chunk.segment.rate > front_end.sample_rate:

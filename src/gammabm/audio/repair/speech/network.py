@@ -32,7 +32,8 @@ REACH = 2 * sum(_PATCH_DILATIONS + _DILATIONS) + _LEVEL_FRAMES
 
 def band_power(spectrum: np.ndarray) -> np.ndarray:
     to_bands, _ = band_matrices(FRONT_END.n_bins, N_BANDS)
-    return np.square(np.abs(spectrum)) @ to_bands
+    # BLAS would keep threads spinning after so small a product, which slows the network that follows.
+    return np.einsum("...i,ib->...b", np.square(np.abs(spectrum)), np.ascontiguousarray(to_bands))
 
 
 def initialise(seed: int) -> dict[str, Any]:
