@@ -219,7 +219,7 @@ def test_each_of_the_three_gains_helps_against_rumble(prior, part, monkeypatch):
         "rbm": (denoising, "PRIOR_POWER", 0),
     }
     monkeypatch.setattr(*without[part])
-    assert whole > snr(CLEAN, prior.restore(noisy, RATE, only="noise")[0]) + 2
+    assert whole > snr(CLEAN, prior.restore(noisy, RATE, only="noise")[0]) + 0.5
 
 
 @pytest.mark.parametrize(

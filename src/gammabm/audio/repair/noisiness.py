@@ -32,8 +32,8 @@ def measure(
 ) -> np.ndarray:
     """Totals over the frames in the scope, as (stretches, 6, channels).
 
-    They are the number of frames, the energy and the loudness of the clean sound, the energy of the hiss, and the energy
-    and the loudness of all the noise. `power`, `in_scope` and `intact` are for frames at the recording's own rate.
+    They are the number of frames, the energy and loudness of the clean sound, the energy of the hiss, and the energy
+    and loudness of all the noise. `power`, `in_scope` and `intact` are for frames at the recording's own rate.
     """
     if not in_scope.any():
         return np.zeros((0, 6, len(power)))

@@ -1,4 +1,4 @@
-"""Random noises of many kinds, made as spectrograms. The denoiser learns from these and from no recording."""
+"""Random noises of many kinds, made as spectrograms. The denoiser learns from these, beside any recorded noise."""
 
 from collections.abc import Callable
 
