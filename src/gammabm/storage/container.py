@@ -138,7 +138,7 @@ def _write(file: BinaryIO, file_type: str, header: Mapping[str, Any], tensors: T
 
     def preamble(digest: str) -> bytes:
         text = json.dumps({"__metadata__": {"gammabm": json.dumps(header | {"sha256": digest})}} | places).encode()
-        text += b" " * (-len(text) % 8)
+        text = text.ljust(len(text) + -len(text) % 8)
         return len(text).to_bytes(8, "little") + text
 
     start = len(preamble("0" * 64))
