@@ -40,6 +40,7 @@ def test_a_new_length_compiles_nothing(speech):
 
     jax.monitoring.register_event_duration_secs_listener(listen)
     try:
+        jax.clear_caches()  # or what earlier tests compiled would hide a fault
         model.restore(noisy[:20_000], 16_000)
         events.clear()
         for length in 5000, 70_001, len(noisy):

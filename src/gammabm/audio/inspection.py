@@ -11,7 +11,7 @@ from gammabm.audio.training import corpus
 from gammabm.errors import OnError
 from gammabm.reports.inspection import Subject
 from gammabm.reports.unit_plots import Columns
-from gammabm.storage.bundles import MAIN
+from gammabm.training.plan import MAIN
 
 
 def subject(bundle: Bundle, recordings: Sequence[Path], on_error: OnError) -> Subject:

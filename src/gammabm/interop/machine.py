@@ -19,7 +19,8 @@ from gammabm.interop.normaliser import Reweighted
 from gammabm.models.model import Model, Network
 from gammabm.runtime import trees
 from gammabm.storage import entries
-from gammabm.storage.bundles import MAIN, ModelFile
+from gammabm.storage.bundles import ModelFile
+from gammabm.training.plan import MAIN
 
 
 class Trained:

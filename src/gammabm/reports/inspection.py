@@ -17,6 +17,7 @@ from gammabm.models.records import History
 from gammabm.reports import curves, pages, plots, unit_plots
 from gammabm.reports.unit_plots import Columns
 from gammabm.runtime.compilation import to_device
+from gammabm.storage import serialiser
 from gammabm.storage.atomic import write_bytes, write_text
 from gammabm.storage.machines import MachineFile
 
@@ -78,7 +79,7 @@ def of_machine(stored: MachineFile) -> Inspection:
     figures = [
         unit_plots.couplings(name, matrix, columns) for name, matrix in zip("US", stored.couplings, strict=False)
     ]
-    arrays = {"couplings": stored.couplings, "biases": stored.biases, "floor": stored.floor}
+    arrays = serialiser.to_tensors(stored)
     return Inspection(stored.describe(), stored.history, {"couplings": {"pictures": _pictures(figures)}}, arrays)
 
 

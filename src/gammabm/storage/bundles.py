@@ -17,8 +17,7 @@ from gammabm.runtime import trees
 from gammabm.storage import container, entries, serialiser
 from gammabm.storage.entries import Entry
 from gammabm.storage.migrations import models as migrations
-
-MAIN = "main"
+from gammabm.training.plan import MAIN
 
 
 class _Header(msgspec.Struct):

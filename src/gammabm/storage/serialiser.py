@@ -18,6 +18,11 @@ def to_tensors(tree: Any) -> Tensors:
 
 
 def from_tensors(template: Tree, tensors: Mapping[str, np.ndarray]) -> Tree:
+    """The result of `filled`, on the default device and in 32 bits."""
+    return to_device(filled(template, tensors))
+
+
+def filled(template: Tree, tensors: Mapping[str, np.ndarray]) -> Tree:
     """The tree with the structure of `template` and the values of `tensors`.
 
     Raise an `InputError` that names the first array which is missing, is left over or does not fit.
@@ -28,7 +33,7 @@ def from_tensors(template: Tree, tensors: Mapping[str, np.ndarray]) -> Tree:
             raise InputError(f"the file is damaged: the array {name!r} is missing, or does not fit its kind of model")
         if not (np.abs(tensors[name]) <= np.finfo(np.float32).max).all():
             raise InputError(f"the file is damaged: the array {name!r} holds numbers that are not finite")
-    return to_device(trees.replaced(template, tensors))
+    return trees.replaced(template, tensors)
 
 
 def prefixed(prefix: str, tensors: Mapping[str, Any]) -> Tensors:

@@ -14,9 +14,10 @@ from gammabm.inference.posterior import Evidence, Posterior
 from gammabm.models.model import Model
 from gammabm.runtime import random
 from gammabm.storage import entries
-from gammabm.storage.bundles import MAIN, ModelFile
+from gammabm.storage.bundles import ModelFile
 from gammabm.storage.container import Tensors
 from gammabm.tables import cells
+from gammabm.training.plan import MAIN
 
 _OPTIMISER = "optimiser"
 

@@ -18,7 +18,7 @@ from gammabm.training.rows import Examples
 from gammabm.training.step import State
 
 MAIN = "main"
-"""The name of the network among the models of a run."""
+"""The name of the network among the models of a run or of a file."""
 
 Source = Callable[["Progress"], Examples]
 """Gives the rows of a stage when that stage starts, so that they may depend on the model as it then stands."""

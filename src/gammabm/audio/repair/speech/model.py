@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array, lax
 from jax.tree_util import register_dataclass
 
 from gammabm.audio.repair.speech import network
@@ -14,10 +16,8 @@ from gammabm.storage.entries import Entry
 DETECTOR = "detector"
 """The name of the speech detector among the models of a file."""
 
-_FEWEST_FRAMES = 512
-"""The network is compiled for this many frames, and for each fourfold of that."""
-
-_logits = jit(network.logits)
+_CAPACITY, _FEW_FRAMES = 2048, 512
+"""The network is compiled once, for as many frames as a chunk has. It skips most of them if only a few are real."""
 
 
 @register_dataclass
@@ -28,12 +28,10 @@ class SpeechDetector:
     def log_odds(self, power: np.ndarray) -> np.ndarray:
         """The log odds of speech in each of (channels, frames), from the `network.band_power` of those frames."""
         n_frames = power.shape[1]
-        capacity = _FEWEST_FRAMES
-        while capacity < n_frames:
-            capacity *= 4
+        padding = -n_frames % _CAPACITY
         found = []
         for channel in power:
-            padded = np.pad(channel / (channel.max() + np.float32(1e-30)), [(0, capacity - n_frames), (0, 0)])
+            padded = np.pad(channel / (channel.max() + np.float32(1e-30)), [(0, padding), (0, 0)])
             logits = _logits(self.params, padded[None], np.array([n_frames], np.int32))
             found.append(np.asarray(logits)[0, :n_frames])
         return np.array(found)
@@ -44,3 +42,12 @@ class SpeechDetector:
     @classmethod
     def from_entry(cls, entry: Entry) -> Self:
         return serialiser.from_tensors(cls(network.initialise(0)), entry.tensors)
+
+
+@jit
+def _logits(params: dict[str, Any], power: Array, n_frames: Array) -> Array:
+    def of_leading(length: int) -> Array:
+        found = network.logits(params, power[:, :length], n_frames)
+        return jnp.pad(found, [(0, 0), (0, power.shape[1] - length)])
+
+    return lax.cond(n_frames.max() <= _FEW_FRAMES, lambda: of_leading(_FEW_FRAMES), lambda: of_leading(power.shape[1]))
