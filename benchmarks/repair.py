@@ -51,7 +51,7 @@ def with_powers(powers: tuple[float, float, float]) -> Callable[..., np.ndarray]
 
 
 # The remaining gains take over the exponent of one that is left out.
-without_rbm = with_powers((0.85, 0.3, 0))
+without_rbm = with_powers((0.9, 0.25, 0))
 
 
 def compare(sets: dict[str, list[list[np.ndarray]]], ways: dict[str, denoisers.Repair]) -> None:
@@ -81,7 +81,7 @@ class Benchmark:
     def gains(self) -> None:
         ways = {
             "Without the RBM": without_rbm,
-            "Without the suppressor": with_powers((0.75, 0, 0.25)),
+            "Without the suppressor": with_powers((0.8, 0, 0.2)),
             "Without the network's gain": with_powers((0, 0.55, 0.6)),
             "The network alone": with_powers((1, 0, 0)),
         }

@@ -13,9 +13,10 @@ from jax import Array
 from gammabm import AudioModel
 from gammabm.audio.bundle import Bundle
 from gammabm.audio.io.recordings import find
+from gammabm.audio.repair.denoiser import network as denoiser_network
 from gammabm.audio.repair.denoiser import training
 from gammabm.audio.repair.denoiser.mixtures import Mixtures
-from gammabm.audio.repair.denoiser.model import DENOISER
+from gammabm.audio.repair.denoiser.model import DENOISER, Denoiser
 from gammabm.audio.repair.speech import network
 from gammabm.audio.repair.speech.model import DETECTOR, SpeechDetector
 from gammabm.runtime.compilation import SMALL_PRODUCTS, Tuning
@@ -23,12 +24,26 @@ from gammabm.runtime.random import Key
 from gammabm.training import loop
 from gammabm.training.objectives.base import Gradient, Objective, descend
 from gammabm.training.plan import MAIN, Plan, Progress, Stage, fixed
-from packaged.restoration import scenes, sounds
+from packaged.restoration import perception, scenes, sounds
 
-DENOISER_STEPS, DENOISER_RATE = 5400, 0.005
+DENOISER_STEPS, DENOISER_RATE = 3000, 0.004
 DETECTOR_STEPS, DETECTOR_RATE, DETECTOR_BATCH = 5000, 0.012, 16
+WEIGHTS = {"loudness": 10, "lost": 2, "noise": 6, "ratio": 0.8, "disturbance": 1.5}
+"""Of the terms of the denoiser's loss. They were chosen on other voices and noises than those of the benchmark."""
 SMOOTHING = 0.005
 """The labels are kept this far from 0 and 1, which keeps the log odds of single frames moderate."""
+
+
+@dataclass(frozen=True)
+class SpeechDenoising(training.Denoising):
+    """The usual loss, and a term that holds only for speech at 16 kHz."""
+
+    def loss(self, denoiser: Denoiser, example: training.Example) -> Array:
+        share, log_noise = denoiser_network.estimate(denoiser.params, example.mixture)
+        kept = share * example.mixture
+        terms = training.errors(example, kept, log_noise)
+        terms["disturbance"] = perception.disturbance(kept, example.clean, example.mixture).mean()
+        return sum(weight * terms[name] for name, weight in WEIGHTS.items())
 
 
 @dataclass(frozen=True)
@@ -66,7 +81,10 @@ def denoiser(bundle: Bundle, data: Path, samples: Path) -> Plan:
     noises += sounds.other_noises(rng, noises, [sounds.mono(path) for path in find(samples)])
     examples = Mixtures(find(speech, sounds.RATE), find(noises, sounds.RATE), bundle.main.front_end, 3, n_devices=1)
     start = replace(bundle.denoiser, n_steps=DENOISER_STEPS)
-    return training.with_denoiser(empty_plan(bundle), start, examples, DENOISER_RATE)
+    plan = training.with_denoiser(empty_plan(bundle), start, examples)
+    schedule = optax.cosine_decay_schedule(DENOISER_RATE, DENOISER_STEPS)
+    stage = replace(plan.stages[0], objectives={DENOISER: SpeechDenoising(examples.n_bins)}, schedule=schedule)
+    return replace(plan, stages=(stage,))
 
 
 def detector(bundle: Bundle, clips: scenes.Library) -> Plan:

@@ -22,7 +22,7 @@ from gammabm.models.model import Model
 from gammabm.runtime import random
 from gammabm.runtime.threads import in_threads
 
-NETWORK_POWER, STEADY_POWER, PRIOR_POWER = 0.6, 0.3, 0.25
+NETWORK_POWER, STEADY_POWER, PRIOR_POWER = 0.7, 0.25, 0.2
 """The exponents of the three gains in their product. They and the next number gave the best PESQ on other voices and
 noises than those of the benchmark."""
 _STEADY_MARGIN = 2.0

@@ -9,7 +9,7 @@ from gammabm.audio.repair.denoiser.model import Denoiser
 
 # A channel is noisy if it passes any of these limits. Fewer than 1 in 10 clean recordings do, though many have a little
 # rumble or room tone.
-_NOISE_SHARE = 0.033
+_NOISE_SHARE = 0.038
 """The limit of the geometric mean of the noise's shares of the energy and of the loudness. Energy alone would count
 rumble that nobody hears, and loudness alone the tone of a quiet room."""
 _HISS_BELOW_DB = 35.0

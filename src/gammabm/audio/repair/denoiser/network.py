@@ -130,13 +130,18 @@ def _layers(params: Params, patches: Array, extend: Callable[[int, Array], Array
     """`extend` adds to a layer's input the frames that the layer looks at beyond it, twice its dilation in all."""
     padded = jnp.pad(patches, [(1, 1), (0, 0), (0, 0), (0, 0)])
     h = jnp.concatenate(taps(padded, 1, axis=0), -1)
-    h = h @ params["input"] + params["input_bias"]
+    h = _times(h, params["input"]) + params["input_bias"]
     for layer, dilation in enumerate(_DILATIONS):
         near = taps(extend(layer, h), dilation, axis=2)
-        local = jax.nn.relu(jnp.concatenate(near, -1) @ params[f"{layer}.time"] + params[f"{layer}.bias"])
+        local = jax.nn.relu(_times(jnp.concatenate(near, -1), params[f"{layer}.time"]) + params[f"{layer}.bias"])
         across = jax.nn.relu(jnp.tensordot(params[f"{layer}.frequency"], local[..., : _WIDTH // 2], 1))
-        h = near[1] + jnp.concatenate([local, across], -1) @ params[f"{layer}.residual"]
-    return h @ params["output"] + params["output_bias"]
+        h = near[1] + _times(jnp.concatenate([local, across], -1), params[f"{layer}.residual"])
+    return _times(h, params["output"]) + params["output_bias"]
+
+
+def _times(x: Array, matrix: Array) -> Array:
+    """x @ matrix. As a product of two matrices, its gradient needs no transposed copy of x."""
+    return (x.reshape(-1, x.shape[-1]) @ matrix).reshape(*x.shape[:-1], -1)
 
 
 def _outputs(out: Array, base: Array, log_level: Array, n_bins: int) -> tuple[Array, Array]:
