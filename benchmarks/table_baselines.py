@@ -1,13 +1,12 @@
-"""The tables, and the methods that `benchmarks.tables` compares with. All work on standardised logarithms.
+"""The methods that `benchmarks.tables` compares with. All work on standardised logarithms.
 
 The iterated forest takes many minutes. Set BENCHMARK_CACHE to a folder to keep the slow results between runs.
 """
 
 import os
-import time
-from pathlib import Path
 
 import joblib
+import miceforest
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -16,47 +15,55 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 from sklearn.mixture import GaussianMixture
 
+from benchmarks.table_data import Logs, categories, numbers
+
+PEERS = "KNN", "Iterative", "Forest", "miceforest"
 cached = joblib.Memory(os.environ.get("BENCHMARK_CACHE"), verbose=0).cache
 
 
-def read(data: Path, name: str) -> tuple[np.ndarray, np.ndarray | None]:
-    """The rows of a table in a fixed random order, and their labels."""
-    frame = pd.read_csv(data / "tables" / f"{name}.csv").sample(frac=1, random_state=0)
-    labels = frame.pop("label").to_numpy() if "label" in frame else None
-    return frame.to_numpy(float), labels
-
-
-def with_gaps(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """At most 2,000 rows and 60,000 cells, which the forest can manage, and the same with a fifth hidden."""
-    x = x[: min(2000, 60_000 // x.shape[1])]
-    return x, np.where(np.random.default_rng(0).random(x.shape) < 0.2, np.nan, x)
-
-
-class Logs:
-    """Standardised logarithms, with a zero read as half the column's smallest positive value."""
-
-    def __init__(self, x: np.ndarray) -> None:
-        self.floor = np.where(x > 0, x, np.inf).min(0) / 2
-        logs = np.log(np.maximum(x, self.floor))
-        self.mean, self.std = np.nanmean(logs, 0), np.nanstd(logs, 0)
-
-    def forward(self, x: np.ndarray) -> np.ndarray:
-        return (np.log(np.maximum(x, self.floor)) - self.mean) / self.std
-
-    def inverse(self, z: np.ndarray) -> np.ndarray:
-        return np.exp(z * self.std + self.mean)
-
-
 @cached
-def impute(method: str, gaps: np.ndarray) -> tuple[np.ndarray, float]:
-    """The completed table, and the seconds that it took."""
+def impute(method: str, gaps: pd.DataFrame) -> pd.DataFrame:
+    """The completed table. Columns of whole numbers are rounded."""
+    x = numbers(gaps, gaps)
+    logs = Logs(x)
+    kinds = gaps[categories(gaps)].astype("category")
+    z, kinds = (
+        _by_miceforest(logs.forward(x), kinds)
+        if method == "miceforest"
+        else _by_sklearn(method, logs.forward(x), kinds)
+    )
+    found = logs.inverse(z)
+    found = np.where((np.nan_to_num(x) % 1 == 0).all(0), found.round(), found)
+    return pd.DataFrame(found, columns=gaps.columns.drop(kinds.columns)).join(kinds)[gaps.columns]
+
+
+def _by_sklearn(method: str, z: np.ndarray, kinds: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """A category is a column of zeros and ones for each of its values, of which the largest wins."""
     imputer = {
         "KNN": KNNImputer(),
         "Iterative": IterativeImputer(random_state=0),
         "Forest": IterativeImputer(ExtraTreesRegressor(100, random_state=0), random_state=0),
     }[method]
-    logs, start = Logs(gaps), time.perf_counter()
-    return logs.inverse(imputer.fit_transform(logs.forward(gaps))), time.perf_counter() - start
+    dummies = [pd.get_dummies(column, dtype=float).mask(column.isna(), axis=0) for _, column in kinds.items()]
+    blocks = [z, *dummies]
+    ends = np.cumsum([block.shape[1] for block in blocks])
+    z, *scores = np.split(imputer.fit_transform(np.hstack(blocks)), ends[:-1], 1)
+    winners = [block.columns[found.argmax(1)] for block, found in zip(dummies, scores, strict=True)]
+    return z, pd.DataFrame(dict(zip(kinds, winners, strict=True)), index=kinds.index)
+
+
+def _by_miceforest(z: np.ndarray, kinds: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """Without mean matching, it gives its best guess in place of a draw."""
+    frame = pd.DataFrame(z).join(kinds.set_axis(range(z.shape[1], z.shape[1] + kinds.shape[1]), axis=1))
+    filled = three_iterations(frame.rename(columns=str), mean_match_candidates=0)
+    return filled.iloc[:, : z.shape[1]].to_numpy(), filled.iloc[:, z.shape[1] :].set_axis(kinds.columns, axis=1)
+
+
+def three_iterations(gaps: pd.DataFrame, **options: object) -> pd.DataFrame:
+    """Of miceforest."""
+    kernel = miceforest.ImputationKernel(gaps, random_state=0, **options)
+    kernel.mice(3)
+    return kernel.complete_data()
 
 
 @cached

@@ -1,51 +1,43 @@
 """The generative recipe on public tables, with default settings, beside the usual methods."""
 
-import time
 import warnings
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from scipy import stats
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
 
 from benchmarks import table_baselines as baselines
-from benchmarks.common import main, table
+from benchmarks import table_data
+from benchmarks.common import main, seconds, table
 from benchmarks.density import frames_log_density
-from benchmarks.table_baselines import Logs, read
+from benchmarks.table_data import LABELLED, TABLES, Logs, categories, numbers, read, rms
 from gammabm import GammaRBM, RBMImputer, RBMOutlierDetector
 
-TABLES = (
-    *("abalone", "air_quality", "annthyroid", "breast_cancer", "colorado_soil"),
-    *("concrete", "hcv_liver", "pageblocks", "spambase", "wholesale"),
+POSITIVE = (
+    *("abalone", "air_quality", "annthyroid", "breast_cancer", "colorado_soil", "hcv_liver", "pageblocks"),
+    *("wholesale", "la_paloma"),
 )
-LABELLED = "annthyroid", "breast_cancer", "hcv_liver", "pageblocks"
+"""The tables that hold few zeros, no categories, and more rows than columns."""
 
 
-def generative(**options: object) -> GammaRBM:
-    return GammaRBM(recipe="generative", **options)
-
-
-def untrained(**options: object) -> GammaRBM:
+class Untrained(RBMImputer):
     """The control: the warps and the whitening, with the RBM left at its start, which is close to one Gaussian."""
-    return generative(n_iter=1, learning_rate=1e-9, **options)
+
+    def _new_rbm(self, limits: np.ndarray | None) -> GammaRBM:
+        return super()._new_rbm(limits).set_params(n_iter=1, learning_rate=1e-9)
 
 
 def positive_rows(data: Path, name: str) -> np.ndarray:
     """The complete rows without a zero. The column of air_quality that is 90% empty is dropped first."""
-    x = read(data, name)[0]
+    x = read(data, name)[0].to_numpy(float)
     x = x[:, np.isnan(x).mean(0) < 0.5]
     return x[(x > 0).all(1)]
-
-
-def mostly_positive(data: Path) -> list[str]:
-    return [name for name in TABLES if (read(data, name)[0] == 0).mean() < 0.01]
-
-
-def rms(errors: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(errors**2)))
 
 
 def with_mean(rows: Iterator[tuple]) -> Iterator[tuple]:
@@ -56,64 +48,47 @@ def with_mean(rows: Iterator[tuple]) -> Iterator[tuple]:
     yield "Mean", *np.mean(seen, 0).tolist()
 
 
-def density(data: Path) -> None:
-    def row(name: str) -> tuple:
-        x = positive_rows(data, name)
-        train, test = np.split(x, [3 * len(x) // 4])
-        mixtures, ours = baselines.mixture_densities(train, test), generative().fit(train).score(test)
-        best = max(mixtures.values())
-        return name, mixtures[1], best, untrained().fit(train).score(test), ours, ours - best
-
-    header = ["Log density, nats a row", "One Gaussian", "Best GMM", "Untrained", "RBM", "RBM less GMM"]
-    table(header, with_mean(map(row, mostly_positive(data))))
-
-
 @cache
-def fitted_with_gaps(data: Path, name: str) -> GammaRBM:
-    return generative().fit(baselines.with_gaps(read(data, name)[0])[1])
-
-
-@cache
-def imputed(data: Path, name: str) -> tuple[np.ndarray, ...]:
-    x, gaps = baselines.with_gaps(read(data, name)[0])
-    return x, gaps, *fitted_with_gaps(data, name).impute(gaps, interval=0.9)
+def imputed(data: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame, RBMImputer, pd.DataFrame]:
+    truth, gaps = table_data.with_gaps(read(data, name)[0])
+    imputer = RBMImputer().fit(gaps)
+    return truth, gaps, imputer, imputer.transform(gaps)
 
 
 def imputation(data: Path) -> None:
     def row(name: str) -> tuple:
-        x, gaps, filled, *_ = imputed(data, name)
-        others = [baselines.impute(method, gaps)[0] for method in ("KNN", "Iterative", "Forest")]
-        logs, scored = Logs(x), np.isnan(gaps) & (x > 0)
-        tables = *others, untrained().fit(gaps).impute(gaps), filled
-        errors = [rms((logs.forward(found) - logs.forward(x))[scored]) for found in tables]
-        return name, *errors, errors[-1] / min(errors[:3])
+        truth, gaps, imputer, filled = imputed(data, name)
+        others = [baselines.impute(method, gaps) for method in baselines.PEERS]
+        errors = [table_data.error(truth, gaps, found) for found in (*others, Untrained().fit_transform(gaps), filled)]
+        x, given, low, high = (numbers(frame, truth) for frame in (truth, gaps, *imputer.intervals(gaps)))
+        coverage = ((low <= x) & (x <= high))[np.isnan(given) & ~np.isnan(x)].mean()
+        return name, *errors, errors[-1] / min(errors[: len(others)]), coverage
 
-    header = ["Imputation error", "KNN", "Iterative", "Forest", "Untrained", "RBM", "Ratio to the best"]
+    header = ["Imputation error", *baselines.PEERS, "Untrained", "RBM", "RBM ÷ best peer", "Coverage"]
     table(header, with_mean(map(row, TABLES)))
 
 
-def intervals(data: Path) -> None:
+def filled_categories(data: Path) -> None:
     def row(name: str) -> tuple:
-        x, gaps, _, low, high = imputed(data, name)
-        logs, hidden = Logs(x), np.isnan(gaps) & ~np.isnan(x)
-        own = np.broadcast_to(np.diff(logs.forward(np.nanquantile(gaps, [0.05, 0.95], 0)), axis=0), x.shape)
-        width = (logs.forward(high) - logs.forward(low))[hidden].mean() / own[hidden].mean()
-        return name, ((low <= x) & (x <= high))[hidden].mean(), width
+        truth, gaps, _, filled = imputed(data, name)
+        tables = gaps.fillna(gaps.mode().iloc[0]), baselines.impute("miceforest", gaps), filled
+        return name, *(table_data.accuracy(truth, gaps, found) for found in tables)
 
-    table(["90% intervals", "Coverage", "Width, over that of the column's quantiles"], with_mean(map(row, TABLES)))
+    mixed = [name for name in TABLES if categories(read(data, name)[0])]
+    table(["Accuracy", "Most common value", "miceforest", "RBM"], with_mean(map(row, mixed)))
 
 
 def zeros(data: Path) -> None:
     def row(name: str) -> tuple:
-        x, gaps, filled, *_ = imputed(data, name)
-        shares = [(rows == 0).mean(0) for rows in (x, fitted_with_gaps(data, name).sample(10_000, random_state=0))]
-        found = (filled == 0)[np.isnan(gaps) & (x == 0)].mean()
-        logs, forest = Logs(x), baselines.impute("Forest", gaps)[0]
-        errors = [rms((logs.forward(rows) - logs.forward(x))[np.isnan(gaps)]) for rows in (forest, filled)]
-        return name, *(share.mean() for share in shares), np.abs(shares[0] - shares[1]).mean(), found, *errors
+        truth, gaps, _, filled = imputed(data, name)
+        x, hidden = truth.to_numpy(float), gaps.isna().to_numpy()
+        logs = Logs(x)
+        tables = baselines.impute("Forest", gaps).to_numpy(float), filled.to_numpy(float)
+        errors = [rms((logs.forward(found) - logs.forward(x))[hidden]) for found in tables]
+        return name, (x == 0).mean(), (tables[1] == 0)[hidden & (x == 0)].mean(), *errors
 
-    header = ["Share of zeros", "Data", "Samples", "Mean difference in a column", "Hidden zeros estimated as 0"]
-    table([*header, "Forest's error on all hidden cells", "RBM's"], map(row, ("concrete", "spambase")))
+    header = ["Table", "Zeros", "Hidden zeros estimated as 0", "Forest's error on all hidden cells", "RBM's"]
+    table(header, map(row, ("concrete", "spambase")))
 
 
 def censoring(data: Path) -> None:
@@ -125,16 +100,58 @@ def censoring(data: Path) -> None:
         ours = RBMImputer(detection_limits=limits).fit_transform(censored)
         tables = np.where(low, limits / 2**0.5, x), baselines.tobit(censored, limits), ours
         errors = [rms((logs.forward(found) - logs.forward(x))[low]) for found in tables]
-        return name, *errors, errors[2] / errors[1], int((ours >= limits)[low].sum())
+        return name, *errors, errors[2] / errors[1]
 
-    header = ["Error in censored cells", "Limit / √2", "Tobit", "RBM", "Ratio to Tobit", "Above the limit"]
-    table(header, with_mean(map(row, mostly_positive(data))))
+    table(["Error in censored cells", "Limit / √2", "Tobit", "RBM", "RBM ÷ Tobit"], with_mean(map(row, POSITIVE)))
+
+
+def pooling(data: Path, n_tables: int = 100, n_draws: int = 20) -> None:
+    """Log-normal tables of 200 × 5. The outcome has the slope 0.6 on the censored predictor, and 0.3 on another."""
+
+    def regress(x: np.ndarray) -> tuple[float, float]:
+        design = np.c_[np.log(x[:, :2]), np.ones(len(x))]
+        slopes, (squares,), *_ = np.linalg.lstsq(design, np.log(x[:, -1]))
+        return slopes[0], squares / (len(x) - 3) * np.linalg.inv(design.T @ design)[0, 0]
+
+    def one(share: float, seed: int) -> tuple[float, float, float, bool]:
+        rng = np.random.default_rng([seed, round(100 * share)])
+        z = rng.multivariate_normal(np.zeros(4), 0.4 + 0.6 * np.eye(4), 200)
+        x = np.exp(np.c_[z, 0.6 * z[:, 0] + 0.3 * z[:, 1] + rng.normal(0, 0.7, len(z))])
+        limits = np.r_[np.exp(stats.norm.ppf(share)), np.zeros(4)]
+        censored = np.where(x < limits, 0, x)
+        draws = RBMImputer(detection_limits=limits).fit(censored).sample_missing(censored, n_draws)
+        slopes, variances = np.transpose([regress(draw) for draw in draws])
+        between = (1 + 1 / n_draws) * slopes.var(ddof=1)
+        total = variances.mean() + between
+        reach = stats.t.ppf(0.975, (n_draws - 1) * (total / between) ** 2) * total**0.5
+        halved = np.where(x < limits, limits / 2, x)
+        return regress(x)[0], regress(halved)[0], slopes.mean(), abs(slopes.mean() - 0.6) < reach
+
+    rows = (
+        (f"{share:.0%}", *np.mean([one(share, s) for s in range(n_tables)], 0).tolist()) for share in (0.2, 0.4, 0.6)
+    )
+    table(["Censored", "Slope without censoring", "Half the limit", "Pooled", "Coverage of 95% intervals"], rows)
+
+
+def density(data: Path) -> None:
+    def row(name: str) -> tuple:
+        x = positive_rows(data, name)
+        train, test = np.split(x, [3 * len(x) // 4])
+        mixtures = baselines.mixture_densities(train, test)
+        options = {"n_iter": 1, "learning_rate": 1e-9}, {}
+        untrained, ours = (GammaRBM(recipe="generative", **own).fit(train).score(test) for own in options)
+        best = max(mixtures.values())
+        return name, mixtures[1], best, untrained, ours, ours - best
+
+    header = ["Log density, nats per row", "One Gaussian", "Best GMM", "Untrained", "RBM", "RBM minus GMM"]
+    table(header, with_mean(map(row, POSITIVE[:-1])))
 
 
 def outliers(data: Path) -> None:
     def row(name: str) -> tuple:
-        x, labels = read(data, name)
-        x, odd = x[~np.isnan(x).any(1)], labels[~np.isnan(x).any(1)] > 0
+        frame, labels = read(data, name)
+        is_complete = frame.notna().all(axis=1).to_numpy()
+        x, odd = frame.to_numpy(float)[is_complete], labels[is_complete] > 0
         training = ~odd & (np.arange(len(x)) < len(x) // 2)
         train, test, logs = x[training], x[~training], Logs(x[training])
         scores = (
@@ -145,27 +162,38 @@ def outliers(data: Path) -> None:
         )
         return name, *(roc_auc_score(odd[~training], -score) for score in scores)
 
-    header = ["Outlier AUC", "Isolation forest", "The same on logarithms", "Nearest neighbours", "RBM"]
+    header = ["Outlier AUC", "Isolation forest", "Isolation forest on logarithms", "Nearest neighbours", "RBM"]
     table(header, with_mean(map(row, LABELLED)))
 
 
 def false_alarms(data: Path) -> None:
-    def row(name: str) -> tuple:
-        x, labels = read(data, name)
-        x = x[labels == 0] if name in LABELLED else x
-        return name, (RBMOutlierDetector(contamination=0.05).fit(x[:150]).predict(x[150:1150]) < 0).mean()
+    """Each seed draws 150 normal rows to fit, and up to 300 others to test. A table needs 200 normal rows for that."""
 
-    table(["After 150 rows", "Normal rows flagged at 0.05"], with_mean(map(row, TABLES)))
+    def normal_rows(name: str) -> pd.DataFrame:
+        frame, labels = read(data, name)
+        return frame[labels == 0] if name in LABELLED else frame
+
+    def share(frame: pd.DataFrame, seed: int) -> float:
+        rows = frame.sample(frac=1, random_state=seed)
+        return (RBMOutlierDetector(random_state=seed).fit(rows[:150]).predict(rows[150:450]) < 0).mean()
+
+    frames = {name: frame for name in TABLES if len(frame := normal_rows(name)) >= 200}
+    rows = ((name, np.mean([share(frame, seed) for seed in range(10)])) for name, frame in frames.items())
+    table(["Table", "Normal new rows flagged"], with_mean(rows))
 
 
 def speed(data: Path) -> None:
-    x, start = read(data, "air_quality")[0], time.perf_counter()
-    RBMImputer().fit_transform(x)
-    ours, forest = time.perf_counter() - start, baselines.impute("Forest", x)[1]
-    table(["`fit_transform` of air_quality", "Forest", "RBM", "Ratio"], [("Seconds", forest, ours, forest / ours)])
+    def row(n_rows: int, n_columns: int) -> tuple:
+        _, gaps = table_data.simulated(n_rows, n_columns)
+        first, second = (seconds(lambda: RBMImputer().fit_transform(gaps)) for _ in range(2))
+        peer = seconds(lambda: baselines.three_iterations(gaps))
+        return f"{n_rows:,} × {n_columns}", peer, first, second, peer / second
+
+    header = ["Seconds", "miceforest", "RBM, first fit", "RBM, second fit", "miceforest ÷ second fit"]
+    table(header, [row(19_000, 7), row(1000, 40)])
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = speed, density, imputation, intervals, zeros, censoring, outliers, false_alarms, frames_log_density
-    main(__doc__, {part.__name__: part for part in parts})
+    parts = speed, imputation, filled_categories, zeros, censoring, pooling, density, outliers, false_alarms
+    main(__doc__, {part.__name__: part for part in (*parts, frames_log_density)})

@@ -20,8 +20,8 @@ from gammabm.audio.io import writing
 from gammabm.audio.io.sound import Sound
 from gammabm.audio.model import DATA
 from gammabm.cli.app import main
+from gammabm.models.model import MAIN
 from gammabm.training import plans
-from gammabm.training.plan import MAIN
 from gammabm.training.rows import ArrayRows
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)

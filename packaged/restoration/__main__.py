@@ -19,11 +19,12 @@ from gammabm.audio.repair.denoiser.mixtures import Mixtures
 from gammabm.audio.repair.denoiser.model import DENOISER, Denoiser
 from gammabm.audio.repair.speech import network
 from gammabm.audio.repair.speech.model import DETECTOR, SpeechDetector
+from gammabm.models.model import MAIN
 from gammabm.runtime.compilation import SMALL_PRODUCTS, Tuning
 from gammabm.runtime.random import Key
 from gammabm.training import loop
 from gammabm.training.objectives.base import Gradient, Objective, descend
-from gammabm.training.plan import MAIN, Plan, Progress, Stage, fixed
+from gammabm.training.plan import Plan, Progress, Stage, fixed
 from packaged.restoration import perception, scenes, sounds
 
 DENOISER_STEPS, DENOISER_RATE = 3000, 0.004

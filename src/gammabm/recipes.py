@@ -48,8 +48,14 @@ def _whitened_units(situation: Situation) -> int:
 
 
 def _whitened_learning_rate(situation: Situation) -> float:
-    small = 0.1 if situation["n_rows"] >= 1000 else 0.05
+    """The more rows there are for each column, the finer the structure that there is to reach."""
+    tallness = situation["n_rows"] / situation["n_columns"]
+    small = np.interp(np.log(tallness), np.log([30, 150, 1000]), [0.05, 0.1, 0.2])
     return _by_size(situation, small, large=0.03)
+
+
+def _whitened_length_factor(situation: Situation) -> float:
+    return _by_size(situation, small=300, large=900)
 
 
 def _whitened_batch_size(situation: Situation) -> int:
@@ -102,6 +108,7 @@ DEFAULTS: list[tuple[dict[str, Any], dict[str, Any]]] = [
     ({**_GENERATIVE_TABLE, "whiten": True}, {"n_components": _whitened_units}),
     ({**_GENERATIVE_TABLE, "whiten": True}, {"learning_rate": _whitened_learning_rate}),
     ({**_GENERATIVE_TABLE, "whiten": True}, {"batch_size": _whitened_batch_size}),
+    ({**_GENERATIVE_TABLE, "whiten": True}, {"length_factor": _whitened_length_factor}),
 
     ({"recipe": "restoration"}, {"n_components": 256, "noise_steps": 600}),
     ({"recipe": "restoration"}, {"window": "hann", "window_seconds": 0.032, "gain": False, "top_db": 120.0}),

@@ -110,7 +110,7 @@ def test_zeros_and_constant_columns(fitted):
 
 
 @pytest.mark.parametrize(
-    "value, word", [(-1, "below 0"), ("<3", "detection_limits"), (np.inf, "infinity"), (1e300, "beyond")]
+    "value, word", [(-1, "below 0"), ("<3", "RBMImputer"), (np.inf, "infinity"), (1e300, "beyond")]
 )
 def test_bad_values_name_their_column(fitted, value, word):
     table = WINE.astype({"hue": object if value == "<3" else float})

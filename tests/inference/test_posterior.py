@@ -122,5 +122,5 @@ def test_the_guide_stays_within_the_bounds_and_knows_its_jacobian(seed):
 @pytest.mark.parametrize("lower, upper", [(-np.inf, -9), (9, np.inf), (-1, 0.5), (30, 31), (-np.inf, np.inf)])
 def test_a_sweep_draws_truncated_normals_far_into_both_tails(lower, upper):
     conditional = Conditional(np.array([[4.0]]), np.zeros((4000, 1)), np.ones((4000, 1), bool), lower, upper)
-    drawn = conditional.sweep(np.random.default_rng(0))[:, 0]
+    drawn = conditional.sweep(np.random.default_rng(0).random((4000, 1)))[:, 0]
     assert stats.kstest(drawn, stats.truncnorm(2 * lower, 2 * upper, scale=0.5).cdf).pvalue > 1e-3

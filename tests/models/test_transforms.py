@@ -21,7 +21,7 @@ TRANSFORMS = {
     "real": Scaling("real", A, B, A, A, B),
     "scaled and warped": Scaling("positive", 0 * A, B, A, A, B).warp,
     "warp": WARP,
-    "whitening": Whitening("positive", WARP, 0 * A, np.eye(3) + np.outer(B, A) / 99, None, None, LEARNED),
+    "whitening": Whitening("positive", WARP, 0 * A, np.eye(3) + np.outer(B, A) / 99, None, None, 0.15, LEARNED),
     "inverted": Inverted(Composed((Affine(A, B), Compress(A + 30)))),
 }
 

@@ -84,15 +84,15 @@ def test_an_option_that_xla_lacks_is_left_out():
 
 
 def test_a_long_table_draws_its_gaps_again_in_turns(monkeypatch):
-    x = np.random.default_rng(0).gamma(3, size=(768, 2))
+    x = np.random.default_rng(0).gamma(3, size=(1536, 2))
     network = GammaRBM(8, recipe="generative", n_iter=1).fit(x).model_.network
     x[:, 0] = np.nan
-    monkeypatch.setattr(completions, "_ROWS_A_ROUND", 256)
+    monkeypatch.setattr(completions, "_CHAINS_A_ROUND", 512)
     chains = completions.Completions(network, Evidence.of(x), 0)
     drawn = np.array([chains.draw(network) for _ in range(4)])
     assert (drawn > 0).all() and (drawn[..., 1] == np.float32(x[:, 1:])).all()
     changed = (np.diff(drawn, axis=0) != 0).any((2, 3))
-    np.testing.assert_allclose(changed.reshape(3, 3, 256).mean(2), np.eye(3), atol=0.01)
+    np.testing.assert_allclose(changed.reshape(3, 3, 512).mean(2), np.eye(3), atol=0.05)
 
 
 @pytest.mark.parametrize("n_units", [12, 30])

@@ -36,6 +36,15 @@ def check(name, found, version=4):
             assert snr(wanted, found[key]) > 20
         elif key in SOUNDS and wanted.ndim == 1:
             assert snr(wanted, found[key]) > 60, key
+        elif key in ("estimate", "filled", "interval", "draws"):  # the same posterior, from another sampler
+            _, low, high = expected["interval"]
+            allowed = {"draws": 1.5, "interval": 0.35}.get(key, 0.15) * (high - low)
+            assert (np.abs(np.array(found[key]) - wanted) <= allowed + 1e-6).all(), key
+        elif key in ("density", "decision", "codes", "continued"):
+            is_complete = released.ROWS.notna().all(axis=1) & (released.ROWS.ash > 0) & (released.ROWS.malic_acid > 1.3)
+            np.testing.assert_allclose(found[key], wanted, atol=0.3 if wanted.ndim == 1 else 0.1, err_msg=key)
+            if key != "continued":
+                np.testing.assert_allclose(found[key][is_complete], wanted[is_complete], 2e-3, 2e-3, err_msg=key)
         else:  # another processor may round a few Monte Carlo decisions the other way
             assert np.isclose(found[key], wanted, rtol=2e-3, atol=2e-3, equal_nan=True).mean() > 0.9, key
 

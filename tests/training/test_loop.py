@@ -13,7 +13,6 @@ from gammabm import GammaRBM, RBMImputer, load
 from gammabm.training import loop
 from gammabm.training.callbacks import EarlyStopping
 from gammabm.training.objectives.base import Objective, descend
-from gammabm.training.plan import MAIN
 
 WINE = load_wine().data.astype("f")
 
@@ -48,42 +47,31 @@ def test_any_pytree_trains_on_any_optax_schedule_and_the_other_models_stay(plan)
 
 
 @pytest.mark.parametrize(
-    "scores, searched, last_start, last_length",
+    "scores, n_searched, kept_at",
     [
-        ([1, 2, 3, 4], 4, 15, 99),  # still gaining, so the longest cycle follows
-        ([1, 2, 3, 2], 4, 3, 4),  # back to the start of the best cycle
-        ([3, 2, 1, 9], 3, 0, 1),  # the fourth cycle is never trained
-        ([1, 0, 2, 1], 4, 3, 4),  # one bad cycle is forgiven
-        ([1, [0] * 19 + [1e6], 0, 0], 3, 0, 1),  # a wild row does not decide
-        ([1, 2, 3, [-2, 8.1] * 10], 4, 7, 8),  # a gain within the noise does not earn the longest cycle
+        ([1, 2, 3, 4], 4, 15),
+        ([1, 2, 3, 2], 4, 7),
+        ([3, 2, 9, 9], 2, 1),  # the third cycle is never trained
+        ([3, [0] * 19 + [1e6], 9, 9], 2, 1),  # a wild row does not hide that the others have fallen
+        ([1, [-3, 4.9] * 10, 0, 9], 3, 3),  # a fall within the noise goes on, but does not lower the mark
     ],
 )
-def test_early_stopping(plan, scores, searched, last_start, last_length):
-    def cycle(name, length):
-        return (replace(plan.stages[0], name=name, n_steps=length),)
-
-    lengths, given, seen = [1, 2, 4, 8], iter(scores), {}
-    start = loop.begin(replace(plan, stages=sum((cycle("search", length) for length in lengths), ())))
-    stopping = EarlyStopping(start, lengths, 99, lambda _: np.zeros(20) + next(given), lambda n: cycle("main", n))
-
-    def remember(progress):
-        seen.setdefault(progress.position, progress)
-
-    remember(start)
-    finished = loop.run(start, [remember, stopping])
-    assert sum("held_out" in record for record in finished.history) == searched
-    assert finished.position == last_start + last_length and finished.history[-1]["stage"] == "main"
-    expected = loop.run(seen[last_start].continued_by(cycle("main", last_length)))
-    weights = [progress.fetch(MAIN).params.main["weights"] for progress in (finished, expected)]
-    np.testing.assert_array_equal(*weights)
+def test_early_stopping(plan, scores, n_searched, kept_at):
+    lengths, given = [1, 2, 4, 8], iter(scores)
+    stages = tuple(replace(plan.stages[0], name="search", n_steps=length) for length in lengths)
+    stopping = EarlyStopping(lengths, lambda _: np.zeros(20) + next(given))
+    finished = loop.run(loop.begin(replace(plan, stages=stages)), [stopping])
+    assert sum("held_out" in record for record in finished.history) == n_searched
+    assert finished.position == sum(lengths[:n_searched])
+    assert stopping.kept.n_steps == kept_at and stopping.has_stopped == (kept_at < finished.position)
 
 
-def test_a_table_trains_for_as_long_as_its_held_out_rows_gain(capsys):
+def test_a_table_trains_for_as_long_as_its_hidden_cells_do_not_lose(capsys):
     rng = np.random.default_rng(0)
     noise = rng.normal(size=(300, 3))
     bent = np.sin(rng.uniform(-3, 3, (300, 1)) * [1, 2, 3]) + 0.05 * noise
     steps = [GammaRBM(8, recipe="generative").fit(np.exp(logs)).model_.n_steps for logs in (noise, bent)]
-    assert steps[0] < 1000 and steps[1] > 2000 and not capsys.readouterr().out
+    assert steps[0] < 1000 and steps[1] >= 2000 and not capsys.readouterr().out
 
 
 def test_verbose_shows_each_task(capsys):

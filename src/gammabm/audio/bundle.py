@@ -21,9 +21,9 @@ from gammabm.audio.spectral import SpectralModel
 from gammabm.errors import InputError
 from gammabm.filling import storing
 from gammabm.filling.model import FILLER, Filler
+from gammabm.models.model import MAIN
 from gammabm.storage.bundles import ModelFile
 from gammabm.storage.entries import fingerprint
-from gammabm.training.plan import MAIN
 
 
 @dataclass(frozen=True)

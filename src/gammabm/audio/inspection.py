@@ -9,9 +9,9 @@ from gammabm.audio.packaged import DATA
 from gammabm.audio.repair.denoiser.model import DENOISER
 from gammabm.audio.training import corpus
 from gammabm.errors import OnError
+from gammabm.models.model import MAIN
 from gammabm.reports.inspection import Subject
 from gammabm.reports.unit_plots import Columns
-from gammabm.training.plan import MAIN
 
 
 def subject(bundle: Bundle, recordings: Sequence[Path], on_error: OnError) -> Subject:

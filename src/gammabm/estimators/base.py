@@ -13,15 +13,18 @@ from gammabm import recipes
 from gammabm.errors import InputError
 from gammabm.estimators import inputs, progress
 from gammabm.estimators.saving import SavedEstimator
+from gammabm.estimators.sheets import Sheet
+from gammabm.inference.posterior import Evidence
 from gammabm.models.components import components
 from gammabm.models.model import Model
 from gammabm.models.records import Record
 from gammabm.recipes import Settings
 from gammabm.storage.bundles import ModelFile
 from gammabm.storage.migrations import pickles
-from gammabm.tables import fitting
+from gammabm.tables import cells as all_cells
+from gammabm.tables import fitting, kinds
 from gammabm.tables.model import TableModel
-from gammabm.training.callbacks import OnProgress
+from gammabm.tables.schema import Schema
 
 
 @dataclass(repr=False, eq=False)
@@ -54,26 +57,24 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEst
     def fit(self, X: Any, y: None = None) -> Self:
         """Train a new model on X. If that fails, the estimator stays as it was."""
         with inputs.all_or_nothing(self):
-            self._fit(inputs.checked(self, X, reset=True), progress.printer(self))
+            self._fit(self._problem(X))
         return self
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
         """Make one pass over X. The first call fixes the transform of the columns and the number of units."""
-        on_progress = progress.printer(self)
         with inputs.all_or_nothing(self):
-            is_first = not self.__sklearn_is_fitted__()
-            x = inputs.checked(self, X, reset=is_first)
-            if is_first:
-                self._table = fitting.untrained(x, self._settings(x.shape), self._limits(), on_progress)
-            settings = self._settings(x.shape, self.model_.architecture.n_components)
-            self._refuse_another_model(settings)
-            self._table = fitting.partial_fit(self._table, x, settings.training, on_progress)
+            if not self.__sklearn_is_fitted__():
+                self._table = fitting.untrained(self._problem(X))
+            _, cells = self._rows(X)
+            settings = self._settings((len(cells.lower), self.model_.n_columns), self.model_.architecture.n_components)
+            self._refuse_another_model(settings, self._limits(X))
+            self._table = fitting.partial_fit(self._table, cells, settings.training, progress.printer(self))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """The code of each row. For an RBM, it is the mean of the hidden units given what is known of the row."""
-        x = self._rows(X)
-        return self._table.encode(x).astype(x.dtype, copy=False)
+        x, cells = self._rows(X)
+        return self._table.encode(cells).astype(x.dtype, copy=False)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The rows that the codes X stand for."""
@@ -81,7 +82,9 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEst
         codes = check_array(X, dtype=[np.float64, np.float32])
         if codes.shape[1] != self._n_features_out:
             raise InputError(f"codes have {self._n_features_out} columns, not {codes.shape[1]}")
-        return self.model_.decode(codes.astype(np.float32, copy=False)).astype(codes.dtype, copy=False)
+        rows = self.model_.decode(codes.astype(np.float32, copy=False))
+        schema = self._table.schema
+        return schema.shown(schema.decode(rows)) if schema.changes_units else rows.astype(codes.dtype, copy=False)
 
     @property
     def model_(self) -> Model:
@@ -115,12 +118,23 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEst
         self = cls()
         self._adopt_file(stored)
         used = stored.settings(self.model_).in_effect() | cls.kinds[self.model_.architecture.kind]
-        used["detection_limits"] = inputs.limits_parameter(self._table.limits, stored.columns)
+        used["detection_limits"] = inputs.limits_parameter(self._table.limits, inputs.column_names(self))
         return self.set_params(**{option.name: used[option.name] for option in fields(cls) if option.name in used})
 
-    def _fit(self, x: np.ndarray, on_progress: OnProgress) -> None:
-        """Fit rows that have been checked."""
-        self._table = fitting.fit(x, self._settings(x.shape), self._limits(), on_progress)
+    def _problem(self, table: Any) -> fitting.Problem:
+        """What to fit to this table, whose columns become the estimator's."""
+        x = inputs.checked(self, table, reset=True)
+        labels, limits = inputs.labels(table), self._limits(table)
+        settings = self._settings(x.shape)
+        cells = Evidence.of(x)
+        all_cells.check_limits(cells, limits, labels)
+        schema = kinds.infer_real(Sheet.of_numbers(x, labels).raw, limits) if settings.training.whiten else Schema()
+        if schema.columns:
+            cells = Evidence.of(x.astype(float))
+        return fitting.Problem(cells, limits, schema, settings, progress.printer(self))
+
+    def _fit(self, problem: fitting.Problem) -> None:
+        self._table = fitting.fit(problem)
         inputs.restart_draws(self)
 
     def _settings(self, shape: tuple[int, ...], n_components: int | None = None) -> Settings:
@@ -135,20 +149,24 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEst
             raise InputError(f"recipe {self.recipe!r} is for audio; for a table, use recipe='generative'")
         return settings
 
-    def _limits(self) -> np.ndarray | None:
-        return inputs.limits(self, getattr(self, "detection_limits", None))
+    def _limits(self, table: Any) -> np.ndarray | None:
+        given = getattr(self, "detection_limits", None)
+        return None if given is None else inputs.limits(given, inputs.column_names(self) or inputs.labels(table))
 
-    def _refuse_another_model(self, settings: Settings) -> None:
+    def _refuse_another_model(self, settings: Settings, limits: np.ndarray | None) -> None:
         table = self._table
         wanted = settings.architecture, settings.training.whiten, settings.companions.imputer
         fitted = table.model.architecture, table.model.config.whiten, table.filler is not None
-        same_limits = np.array_equal(np.asarray(self._limits(), object), np.asarray(table.limits, object))
+        same_limits = np.array_equal(np.asarray(limits, object), np.asarray(table.limits, object))
         if wanted != fitted or not same_limits:
             raise InputError("partial_fit can change how a model is trained, but not the model itself; call fit")
 
-    def _rows(self, table: Any, allow_nan: bool = False) -> np.ndarray:
+    def _rows(self, table: Any, allow_nan: bool = False) -> tuple[np.ndarray, Evidence]:
+        """The table as a float array, and its cells."""
         check_is_fitted(self)
-        return inputs.checked(self, table, reset=False, allow_nan=allow_nan)
+        x = inputs.checked(self, table, reset=False, allow_nan=allow_nan)
+        schema = self._table.schema
+        return x, Sheet.of_numbers(x, inputs.labels(table)).cells(schema) if schema.columns else Evidence.of(x)
 
     def _to_file(self) -> ModelFile:
         return self._table.to_file(inputs.column_names(self))
@@ -158,7 +176,7 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEst
 
     def _adopt_file(self, stored: ModelFile) -> None:
         self._table = TableModel.from_file(stored)
-        inputs.set_columns(self, self._table.model.n_columns, stored.columns)
+        inputs.set_columns(self, self._table.n_features, self._table.names(stored))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(pickles.of_estimator(state) if "model_" in state else state)

@@ -1,8 +1,9 @@
 """One policy for the values of a table, with errors that name the column."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date, timedelta
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,6 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from gammabm.errors import InputError
 from gammabm.runtime.blocks import reduce_columns
+from gammabm.tables.columns import Label
 
 LARGEST, SMALLEST = 1e30, 1e-30
 """Models compute in float32, so values other than 0 must have a magnitude between these."""
@@ -31,15 +33,8 @@ def all_or_nothing(estimator: BaseEstimator) -> Iterator[None]:
 
 def checked(estimator: BaseEstimator, table: Any, *, reset: bool, allow_nan: bool = False) -> np.ndarray:
     """`table` as a float array, with NaN in its gaps; with `reset`, its columns become the estimator's."""
-    table = _numeric(table)
+    x = as_floats(estimator, _without_text(unwrapped(table)), reset=reset)
     allow_nan = allow_nan or estimator.__sklearn_tags__().input_tags.allow_nan
-    shape: Any = getattr(table, "shape", ())
-    if len(shape) == 2 and not reset and shape[0] == estimator.n_features_in_ != shape[1]:
-        raise InputError(
-            f"X has {shape[1]} features, but {type(estimator).__name__} is expecting {shape[0]} features as input; "
-            "X is (samples, features), so it may be transposed"
-        )
-    x = validate_data(estimator, table, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
     low = reduce_columns(np.fmin if allow_nan else np.minimum, x)
     high = reduce_columns(np.fmax if allow_nan else np.maximum, x)
     peak = np.maximum(high, -low)
@@ -53,58 +48,121 @@ def checked(estimator: BaseEstimator, table: Any, *, reset: bool, allow_nan: boo
     return x
 
 
-def _numeric(table: Any) -> Any:
-    """`table` with NaN for masked cells and `pd.NA`. A cell of text that is no number is refused."""
+def as_floats(estimator: BaseEstimator, table: Any, *, reset: bool) -> np.ndarray:
+    refuse_transposed(estimator, table, reset=reset)
+    if isinstance(table, np.ndarray) and table.dtype.kind in "mM":
+        raise InputError("the table holds dates or times, not numbers")
+    return validate_data(estimator, table, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
+
+
+def refuse_transposed(estimator: BaseEstimator, table: Any, *, reset: bool) -> None:
+    shape: Any = getattr(table, "shape", ())
+    if len(shape) == 2 and not reset and shape[0] == estimator.n_features_in_ != shape[1]:
+        raise InputError(
+            f"X has {shape[1]} features, but {type(estimator).__name__} is expecting {shape[0]} features as input; "
+            "X is (samples, features), so it may be transposed"
+        )
+
+
+def unwrapped(table: Any) -> Any:
+    """A tensor as a NumPy array, and a masked array with gaps in its masked cells. Any other table is unchanged."""
     if hasattr(table, "detach"):
         return table.detach().cpu().numpy()
-    if isinstance(table, np.ma.MaskedArray):
-        if table.dtype.kind in "fiub":
-            table = np.where(np.ma.getmaskarray(table), np.nan, table.data)
-        else:
-            table = table.tolist()
-    is_frame = hasattr(table, "columns") and hasattr(table, "iloc")
-    if is_frame and all(dtype.kind in "fiub" for dtype in table.dtypes):
+    if not isinstance(table, np.ma.MaskedArray):
         return table
-    cells = np.asarray(table) if is_frame or isinstance(table, np.ndarray | list | tuple) else None
-    if cells is None or cells.ndim != 2 or cells.dtype.kind not in "OUS":
-        return table
-    cells = cells.astype(object)
-    missing = getattr(sys.modules.get("pandas"), "NA", None)
-    for (row, column), cell in np.ndenumerate(cells):
-        if cell is missing:
-            cells[row, column] = np.nan
-        elif isinstance(cell, str | bytes):
-            try:
-                cells[row, column] = float(cell)
-            except ValueError:
-                name = list(table.columns)[column] if is_frame else column
-                raise InputError(
-                    f"column {name!r} holds the text {cell!r}; write a gap as NaN, and write a value below a "
-                    "detection limit as 0 and give the limit in detection_limits"
-                ) from None
-    return like(table, cells)
+    return np.where(np.ma.getmaskarray(table), np.nan, table.data) if table.dtype.kind in "fiub" else table.tolist()
 
 
-def limits(estimator: BaseEstimator, given: Any) -> np.ndarray | None:
-    """`detection_limits` as one number for each column, or None if no column has one."""
+def is_frame(table: Any) -> bool:
+    """Whether it is a pandas DataFrame."""
+    return hasattr(table, "columns") and hasattr(table, "iloc")
+
+
+def is_gap(cell: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    is_marker = pandas is not None and (cell is pandas.NA or cell is pandas.NaT)
+    return cell is None or is_marker or (isinstance(cell, float | np.floating) and cell != cell)
+
+
+def as_objects(table: Any) -> np.ndarray | None:
+    """The cells of a table that is not all of a numeric type, or else None."""
+    if not hasattr(table, "columns") and not isinstance(table, np.ndarray | list | tuple):
+        return None
+    cells = np.asarray(table)
+    if cells.ndim != 2 or cells.dtype.kind not in "OUS":
+        return None
+    return cells.astype(str).astype(object) if cells.dtype.kind == "S" else np.array(table, object)
+
+
+def labels(table: Any) -> list[Label]:
+    """What a user calls each column: its label in a DataFrame, or else its position."""
+    if not hasattr(table, "columns"):
+        return list(range(table.shape[1] if hasattr(table, "shape") else np.asarray(table).shape[1]))
+    return [as_label(label) for label in table.columns]
+
+
+def by_label(option: str, given: Any, known: Sequence[Label]) -> dict[Label, Any]:
+    """A mapping or a Series whose keys must be labels of columns."""
+    if not hasattr(given, "items"):
+        raise InputError(f"{option} must be a mapping from the labels of columns, not {given!r}")
+    found = {as_label(label): value for label, value in given.items()}
+    for label in found:
+        if label not in known:
+            raise InputError(f"{option} names the column {label!r}, which the table does not have")
+    return found
+
+
+def limits(given: Any, known: Sequence[Label]) -> np.ndarray | None:
+    """`detection_limits` as one number for each of the `known` columns, or None if no column has one."""
     if given is None:
         return None
-    columns: list[Any] = list(column_names(estimator) or range(estimator.n_features_in_))
-    by_name = hasattr(given, "keys") and (isinstance(given, Mapping) or any(k in columns for k in list(given.keys())))
-    if by_name:
-        unknown = [name for name in list(given.keys()) if name not in columns]
-        if unknown:
-            raise InputError(f"detection_limits names the column {unknown[0]!r}, which the table does not have")
-        given = [given.get(name, 0) for name in columns]
+    if hasattr(given, "items"):
+        named = by_label("detection_limits", given, known)
+        given = [named.get(label, 0) for label in known]
     try:
         found = np.array(given, float)
     except (TypeError, ValueError):
         raise InputError("detection_limits must hold numbers: one for each column, with 0 for none") from None
-    if found.shape != (len(columns),):
-        raise InputError(f"detection_limits must have one number for each of the {len(columns)} columns, 0 for none")
-    allowed = (found == 0) | ((found >= SMALLEST) & (found <= LARGEST))
-    refuse(estimator, ~allowed, f"needs a value in detection_limits from {SMALLEST:g} to {LARGEST:g}, or 0 for none")
+    if found.shape != (len(known),):
+        raise InputError(f"detection_limits must have one number for each of the {len(known)} columns, 0 for none")
+    for label, limit in zip(known, found, strict=True):
+        if limit != 0 and not SMALLEST <= limit <= LARGEST:
+            raise InputError(
+                f"column {label!r} needs a value in detection_limits from {SMALLEST:g} to {LARGEST:g}, or 0 for none"
+            )
     return found.astype(np.float32) if found.any() else None
+
+
+def as_label(label: Any) -> Label:
+    if isinstance(label, int | np.integer):
+        return int(label)
+    return str(label)
+
+
+def _without_text(table: Any) -> Any:
+    """`table` with NaN for every form of a gap. A cell that is no number is refused."""
+    if is_frame(table):
+        for label, dtype in zip(labels(table), table.dtypes, strict=True):
+            if dtype.kind in "mM":
+                raise InputError(f"column {label!r} holds dates or times; drop it, or use RBMImputer, which keeps it")
+        if all(dtype.kind in "fiub" for dtype in table.dtypes):
+            return table
+    cells = as_objects(table)
+    if cells is None:
+        return table
+    for (row, column), cell in np.ndenumerate(cells):
+        if is_gap(cell):
+            cells[row, column] = np.nan
+        elif isinstance(cell, str | bytes | date | timedelta | np.datetime64) or hasattr(cell, "closed_left"):
+            try:
+                cells[row, column] = float(cell if isinstance(cell, str | bytes) else "")
+            except ValueError:
+                what = "the text " if isinstance(cell, str | bytes) else ""
+                raise InputError(
+                    f"column {labels(table)[column]!r} holds {what}{cell!r}, which is not a number; RBMImputer and "
+                    "RBMOutlierDetector take categories, dates, and cells such as '<0.5' or '>2420'"
+                ) from None
+    return like(table, cells)
 
 
 def limits_parameter(found: np.ndarray | None, columns: list[str] | None) -> Any:

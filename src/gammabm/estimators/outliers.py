@@ -1,71 +1,85 @@
 """Outlier detection by the density of the logarithms."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
 import numpy as np
-from jax import Array
 from msgspec import Meta
 from sklearn.utils import Tags
 
 from gammabm import options
 from gammabm.errors import InputError
 from gammabm.estimators import inputs
+from gammabm.estimators.rbm import GammaRBM
+from gammabm.estimators.sheets import Sheet
 from gammabm.estimators.wrapper import RBMWrapper
 from gammabm.inference.gaussian import MAX_COVARIANCE_COLUMNS
-from gammabm.models.model import Network
-from gammabm.models.transforms import Whitening
-from gammabm.models.transforms.base import log_slopes
-from gammabm.runtime.compilation import jit
+from gammabm.inference.posterior import Evidence
+from gammabm.tables import cells as all_cells
+from gammabm.tables import screening
+from gammabm.tables.columns import Ignored, Number
+from gammabm.tables.schema import Schema
 
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.25, 5000
+_N_FOLDS, _ENOUGH_HELD_OUT = 4, 400
+"""Folds are held out in turn until they have this many rows in all."""
+_ROWS_FOR_A_COLUMN = 100
+"""With this many rows for each column, and at most 10 columns, new rows score like those that the model fitted."""
+_FEW_COLUMNS = 10
+_MARGIN = 1e-3
+"""In nats. It is more than the rounding error of a score."""
 
 
 class _Threshold(msgspec.Struct):
     offset: float
-    signed_scale: list[float]
+    with_probabilities: bool
+    """It is false for a detector from before format 5, whose offset was set on scores without them."""
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class RBMOutlierDetector(RBMWrapper):
     """Flags rows whose logarithms have a low density.
 
-    A column that is negative anywhere in training has no logarithm, so its own values take that place.
+    It takes the same tables as `RBMImputer`. A signed column has no logarithm, so its asinh takes that place.
 
     Parameters
     ----------
     n_components : int, default=None
         The number of hidden units. The generative recipe chooses it from the size of the table.
     detection_limits : array-like of shape (n_features,) or mapping, default=None
-        One number for each column, with 0 for none, or a mapping from column names. A value below its limit means
+        One number for each column, with 0 for none, or a mapping from column labels. A value below its limit means
         "somewhere below the limit".
+    kinds : mapping, default=None
+        For any column, by its label, the kind that takes the place of the inferred one: "positive", "signed",
+        "integer", "binary", "categorical" or "ignored".
+    bounds : mapping, default=None
+        For any column of numbers, by its label, the lowest and the highest possible value, with None for an open side.
     n_iter : int, default=None
         The number of epochs. Without it, the number of updates follows from the size of the table, and a whitened model
-        stops when the likelihood of held-out rows no longer rises.
+        stops sooner if its likelihood of hidden cells falls.
     random_state : int, RandomState instance or None, default=0
         The seed of training, and of draws that are given no seed.
     verbose : bool, default=False
         Whether to print the progress of training.
     contamination : float, default=0.05
-        The share of normal new rows to flag. The threshold is set on n rows that the model did not fit, so the share is
-        rounded down to a multiple of 1 / (n + 1), and is at least that.
+        The share of normal new rows to flag. With n rows in training, it is at least about 1 / (n + 1).
 
     Attributes
     ----------
     rbm_ : GammaRBM
-        The fitted model, which also gives intervals and multiple imputations.
-    signed_scale_ : ndarray of shape (n_features,)
-        For each column, its largest magnitude if it was negative anywhere in training, and otherwise 0. For such a
-        column, `rbm_` sees exp(asinh(x / signed_scale_)).
+        The fitted model. Its methods take the same table, if that holds only numbers that are not negative.
     offset_ : float
         The score below which a row is an outlier.
-    components_ : ndarray of shape (n_components, n_features)
-        For each hidden unit, the slope of its input along each standardised column at a typical row.
+    kinds_ : dict
+        The kind of each column, by its label.
+    bounds_ : dict
+        For each column of numbers, the range that filled values stay within.
+    components_ : ndarray of shape (n_components, n_model_columns)
+        For each hidden unit, the slope of its input along each standardised column at a typical row. An ignored column
+        has no entry, and a categorical one has one for each of its values.
     history_ : list of dict
         The learning curve, ready for `pandas.DataFrame`: the `step`, `stage`, `loss` and `learning_rate` of each block
-        of updates, and for a whitened model the mean log density `held_out` after each cycle of its search.
+        of updates, and for a whitened model the mean log density `held_out` of the cells that its search hid.
     n_iter_ : int
         The number of epochs that the model has been trained for, rounded up.
     n_features_in_ : int
@@ -81,40 +95,41 @@ class RBMOutlierDetector(RBMWrapper):
     contamination: float = 0.05
 
     novelty: ClassVar[bool] = True
-    """As for `LocalOutlierFactor(novelty=True)`, the threshold is meant for new rows, so there is no `fit_predict`."""
+    """It tells scikit-learn that the threshold is meant for new rows."""
     stored_name: ClassVar = "outlier_detector"
-    _fitted_attributes: ClassVar = ("rbm_", "offset_", "signed_scale_")
+    _fitted_attributes: ClassVar = ("rbm_", "offset_", "_with_probabilities")
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the model on three quarters of X, and set the threshold on the rest."""
+        """Learn what is normal from X. Gross errors in it, such as a slip of the decimal point, are left out."""
+        self.fit_predict(X)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        """Screen the table itself, with -1 for an outlier and 1 for any other row.
+
+        It flags about the share `contamination` of the rows, or more if there are more with gross errors.
+        """
         share = options.convert("contamination", self.contamination, Annotated[float, Meta(gt=0, le=0.5)])
         with inputs.all_or_nothing(self):
-            x = inputs.checked(self, X, reset=True)
-            if len(x) < 2:
+            sheet = Sheet.of(self, X, reset=True)
+            limits = inputs.limits(self.detection_limits, sheet.labels)
+            if len(sheet.table) < 2:
                 raise InputError("1 sample is too few: the threshold is set on rows that the model did not fit")
-            if x.shape[1] > MAX_COVARIANCE_COLUMNS:
-                raise InputError(f"{x.shape[1]:,} columns are more than the limit of {MAX_COVARIANCE_COLUMNS:,}")
-            self.signed_scale_ = np.nanmax(np.abs(x), 0) * (x < 0).any(0)
-            limits = inputs.limits(self, self.detection_limits)
-            if limits is not None:
-                inputs.refuse(self, limits * self.signed_scale_ > 0, "is below 0, so it cannot have a detection limit")
-            x = self._positive(x)
-            order = np.random.default_rng(inputs.seed(self.random_state)).permutation(len(x))
-            n_held = min(max(int(_HELD_OUT_SHARE * len(x)), 1), _MOST_HELD_OUT)
-            held, kept = np.split(x[order], [n_held])
-            inputs.refuse(self, np.isnan(kept).all(0), "has too few values to learn from; drop it")
-            self._fit_rbm(kept)
-            # A new row falls below the k-th lowest of n held-out scores with probability k / (n + 1).
-            rank = max(int(share * (n_held + 1)), 1)
-            self.offset_ = float(np.sort(self._scores(held))[rank - 1])
-        return self
+            schema = self._infer_schema(sheet, limits)
+            cells = sheet.cells(schema)
+            slips = screening.slips(all_cells.with_limits(cells, limits), schema)
+            self.rbm_, scores, is_fair = self._fit_and_score(cells, slips, limits, schema)
+            self._with_probabilities = True
+            self.offset_ = _threshold(scores[is_fair], slips[is_fair].sum(1) > 0, share)
+        return np.where(scores < self.offset_, -1, 1)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The log density of the logarithms of each row, in nats. Lower is more unusual.
 
-        For a row with gaps, zeros or censored values it is the posterior mean over them, so all rows share one scale.
+        Zeros, coarse counts, categories and censored values count with their probability. For a gap it is the posterior
+        mean, so all rows share one scale. A value that cannot occur takes a million nats off.
         """
-        return self._scores(self._rows(X))
+        return self._scores(self._read(X)[1])
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The score less the threshold, which is negative for an outlier."""
@@ -129,47 +144,85 @@ class RBMOutlierDetector(RBMWrapper):
 
         An ordinary cell has about 0, and so has a gap. A DataFrame keeps its index and columns.
         """
-        x = self._rows(X)
-        hidden = (np.where(np.arange(x.shape[1]) == column, np.nan, x) for column in range(x.shape[1]))
-        gains = np.column_stack([self._scores(rows) for rows in hidden]) - self._scores(x)[:, None]
-        return inputs.like(X, np.where(np.isnan(x), 0, gains))
+        _, cells = self._read(X)
+        columns = self._schema().columns
+        whole = self._scores(cells)
+        gains = np.zeros(cells.lower.shape)
+        for index, column in enumerate(columns):
+            if not isinstance(column, Ignored):
+                gains[:, index] = self._scores(all_cells.without(cells, np.arange(len(columns)) == index)) - whole
+        return inputs.like(X, gains)
 
-    def _rows(self, table: Any) -> np.ndarray:
-        return self._positive(super()._rows(table))
+    def _scores(self, cells: Evidence) -> np.ndarray:
+        return screening.scores(self.rbm_._table, self._schema(), cells, self._with_probabilities)
 
-    def _positive(self, x: np.ndarray) -> np.ndarray:
-        signed, x = self.signed_scale_ > 0, x.astype(float)
-        inputs.refuse(self, (x < 0).any(0) & ~signed, "is below 0, which it never was in training")
-        x[:, signed] = np.exp(np.asinh(x[:, signed] / self.signed_scale_[signed])).clip(inputs.SMALLEST, inputs.LARGEST)
-        return x
+    def _fit_and_score(
+        self, cells: Evidence, slips: np.ndarray, limits: np.ndarray | None, schema: Schema
+    ) -> tuple[GammaRBM, np.ndarray, np.ndarray]:
+        """The model, the score of each row, and whether that score is like the one that a new row would get."""
+        n_rows, n_columns = len(slips), len(schema.names)
+        if n_columns > MAX_COVARIANCE_COLUMNS:
+            raise InputError(f"{n_columns:,} columns are more than the limit of {MAX_COVARIANCE_COLUMNS:,}")
+        trusted = all_cells.without(cells, slips)
+        if n_columns <= _FEW_COLUMNS and n_rows >= _ROWS_FOR_A_COLUMN * n_columns:
+            rbm = self._trained_rbm(trusted, limits, schema)
+            return rbm, screening.scores(rbm._table, schema, cells), np.ones(n_rows, bool)
 
-    def _scores(self, x: np.ndarray) -> np.ndarray:
-        table = self.rbm_._table
-        unnormalised = table.posterior(table.evidence(x)).expectation(_link_log_density)
-        return unnormalised.astype(float) - self.rbm_.log_partition().value
+        order = np.random.default_rng(inputs.seed(self.random_state)).permutation(n_rows)
+        models: list[GammaRBM] = []
+        scores = np.full(n_rows, np.nan)
+        for held in np.array_split(order, min(_N_FOLDS, n_rows)):
+            kept = trusted.take(np.setdiff1d(order, held))
+            is_empty = np.isfinite([kept.lower, kept.upper]).sum((0, 1)) == 0
+            inputs.refuse(self, is_empty, "has too few values to learn from; drop it")
+            n_iter = models[0].n_iter_ if models else self.n_iter  # one search for the length serves all the folds
+            models.append(self._trained_rbm(kept, limits, schema, n_iter=n_iter))
+            scores[held] = screening.scores(models[-1]._table, schema, cells.take(held))
+            if np.isfinite(scores).sum() >= _ENOUGH_HELD_OUT:
+                break
+        is_fair = np.isfinite(scores)
+        if not is_fair.all():
+            scores[~is_fair] = screening.scores(models[0]._table, schema, cells.take(~is_fair))
+        return models[0], scores, is_fair
 
     def _plain_parameters(self) -> dict[str, Any]:
         return super()._plain_parameters() | {"contamination": self.contamination}
 
     def _own_values(self) -> dict[str, Any]:
-        return {"offset": self.offset_, "signed_scale": self.signed_scale_.tolist()}
+        return {"offset": self.offset_, "with_probabilities": self._with_probabilities}
 
     def _adopt_own_values(self, values: dict[str, Any]) -> None:
         stored = msgspec.convert(values, _Threshold)
-        if len(stored.signed_scale) != self.n_features_in_:
-            raise InputError("the file is damaged: its scales do not fit its arrays")
-        self.offset_ = stored.offset
-        self.signed_scale_ = np.array(stored.signed_scale)
+        self.offset_, self._with_probabilities = stored.offset, stored.with_probabilities
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        scales = state.pop("signed_scale_", None)
+        super().__setstate__(state)
+        if scales is not None:  # a pickle before format 5 kept the links of its signed columns beside the RBM
+            self._with_probabilities = False
+            labels = list(self.kinds_)
+            columns = (
+                Number(label=label, allowed=(None, None), scale=scale) if scale else Number(label=label)
+                for label, scale in zip(labels, scales.tolist(), strict=True)
+            )
+            self.rbm_._table = replace(self.rbm_._table, schema=Schema(tuple(columns)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.input_tags.positive_only = "outlier_detector", False
+        tags.estimator_type = "outlier_detector"
         return tags
 
 
-@partial(jit, float64=True)
-def _link_log_density(network: Network, y: Array) -> Array:
-    """log Z + the log density of the links of warped rows, which are their logarithms unless a column has zeros."""
-    whitening = network.transform
-    assert isinstance(whitening, Whitening)
-    return network.warped_log_density(y) - log_slopes(whitening.marginals.to_link, y).sum(-1)
+def _threshold(scores: np.ndarray, has_slip: np.ndarray, share: float) -> float:
+    """The score that this share of the rows lies below. It rises to take in the rows with slips, as far as that flags
+    no more than the same share of the others.
+    """
+
+    def quantile(values: np.ndarray) -> float:
+        # A new row falls below the k-th lowest of n scores with probability k / (n + 1).
+        return float(np.quantile(values, share, method="weibull"))
+
+    if not has_slip.any() or has_slip.all():
+        return quantile(scores)
+    above_slips = scores[has_slip].max() + _MARGIN
+    return max(quantile(scores), min(above_slips, quantile(scores[~has_slip])))

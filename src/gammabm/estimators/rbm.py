@@ -19,7 +19,7 @@ class GammaRBM(RBMEstimator):
         densities, samples and imputation, and "paper" trains as published.
     n_iter : int, default=None
         The number of epochs. Without it, the number of updates follows from the size of the table, and a whitened model
-        stops when the likelihood of held-out rows no longer rises.
+        stops sooner if its likelihood of hidden cells falls.
     batch_size : int, default=None
         The number of rows in one update.
     learning_rate : float, default=None
@@ -45,7 +45,7 @@ class GammaRBM(RBMEstimator):
         Whether to train a second network that fills wide bands of a spectrum. It needs Gaussian visible units or the
         default parametrisation of `GammaRBM`.
     detection_limits : array-like of shape (n_features,) or mapping, default=None
-        One number for each column, with 0 for none, or a mapping from column names. A value below its limit means
+        One number for each column, with 0 for none, or a mapping from column labels. A value below its limit means
         "somewhere below the limit".
     biases : {"bd", "bcd", "bc", "b", "cd"}, default=None
         Which of the biases b, c and d the model has (Table I). It selects the paper's parametrisation.
@@ -78,7 +78,7 @@ class GammaRBM(RBMEstimator):
         The trained network, with the options that were in effect.
     history_ : list of dict
         The learning curve, ready for `pandas.DataFrame`: the `step`, `stage`, `loss` and `learning_rate` of each block
-        of updates, and for a whitened model the mean log density `held_out` after each cycle of its search.
+        of updates, and for a whitened model the mean log density `held_out` of the cells that its search hid.
     n_iter_ : int
         The number of epochs that `fit` took, rounded up, plus one for each call of `partial_fit`.
     n_features_in_ : int
@@ -124,7 +124,7 @@ class GammaGammaRBM(RBMEstimator):
         densities, samples and imputation, and "paper" trains as published.
     n_iter : int, default=None
         The number of epochs. Without it, the number of updates follows from the size of the table, and a whitened model
-        stops when the likelihood of held-out rows no longer rises.
+        stops sooner if its likelihood of hidden cells falls.
     batch_size : int, default=None
         The number of rows in one update.
     learning_rate : float, default=None
@@ -158,7 +158,7 @@ class GammaGammaRBM(RBMEstimator):
         The trained network, with the options that were in effect.
     history_ : list of dict
         The learning curve, ready for `pandas.DataFrame`: the `step`, `stage`, `loss` and `learning_rate` of each block
-        of updates, and for a whitened model the mean log density `held_out` after each cycle of its search.
+        of updates, and for a whitened model the mean log density `held_out` of the cells that its search hid.
     n_iter_ : int
         The number of epochs that `fit` took, rounded up, plus one for each call of `partial_fit`.
     n_features_in_ : int
@@ -187,7 +187,7 @@ class GaussianRBM(RBMEstimator):
         densities, samples and imputation, and "paper" trains as published.
     n_iter : int, default=None
         The number of epochs. Without it, the number of updates follows from the size of the table, and a whitened model
-        stops when the likelihood of held-out rows no longer rises.
+        stops sooner if its likelihood of hidden cells falls.
     batch_size : int, default=None
         The number of rows in one update.
     learning_rate : float, default=None
@@ -223,7 +223,7 @@ class GaussianRBM(RBMEstimator):
         The trained network, with the options that were in effect.
     history_ : list of dict
         The learning curve, ready for `pandas.DataFrame`: the `step`, `stage`, `loss` and `learning_rate` of each block
-        of updates, and for a whitened model the mean log density `held_out` after each cycle of its search.
+        of updates, and for a whitened model the mean log density `held_out` of the cells that its search hid.
     n_iter_ : int
         The number of epochs that `fit` took, rounded up, plus one for each call of `partial_fit`.
     n_features_in_ : int
@@ -257,7 +257,7 @@ class BernoulliRBM(RBMEstimator):
         densities, samples and imputation, and "paper" trains as published.
     n_iter : int, default=None
         The number of epochs. Without it, the number of updates follows from the size of the table, and a whitened model
-        stops when the likelihood of held-out rows no longer rises.
+        stops sooner if its likelihood of hidden cells falls.
     batch_size : int, default=None
         The number of rows in one update.
     learning_rate : float, default=None
@@ -291,7 +291,7 @@ class BernoulliRBM(RBMEstimator):
         The trained network, with the options that were in effect.
     history_ : list of dict
         The learning curve, ready for `pandas.DataFrame`: the `step`, `stage`, `loss` and `learning_rate` of each block
-        of updates, and for a whitened model the mean log density `held_out` after each cycle of its search.
+        of updates, and for a whitened model the mean log density `held_out` of the cells that its search hid.
     n_iter_ : int
         The number of epochs that `fit` took, rounded up, plus one for each call of `partial_fit`.
     n_features_in_ : int

@@ -62,8 +62,11 @@ class Conditional:
 
         return jax.vmap(solve)(jnp.where(self.unknown, 0, self.values), self.unknown)
 
-    def sweep(self, rng: np.random.Generator) -> np.ndarray:
-        """The rows after each unknown value in turn has been drawn given the rest of its row."""
+    def sweep(self, uniform: np.ndarray) -> np.ndarray:
+        """The rows after each unknown value in turn has been drawn given the rest of its row.
+
+        `uniform` has a random number between 0 and 1 for each cell, which is the quantile that is drawn.
+        """
         y = self.values.copy()
         lower, upper = self._bounds
         for column in np.flatnonzero(self.unknown.any(0)):
@@ -72,7 +75,7 @@ class Conditional:
             mean = y[rows, column] - (y @ self.precision[column])[rows] * std**2
             low = (lower[rows, column] - mean) / std
             high = (upper[rows, column] - mean) / std
-            y[rows, column] = mean + std * _truncated_normal(rng, low, high)
+            y[rows, column] = mean + std * _truncated_normal(uniform[rows, column], low, high)
         return y
 
     def laplace(self) -> Laplace:
@@ -122,13 +125,15 @@ class Conditional:
         return y
 
 
-def _truncated_normal(rng: np.random.Generator, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Standard normal draws between bounds. An interval in the upper tail is mirrored, where the logarithm is exact."""
+def _truncated_normal(levels: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Quantiles of a standard normal between bounds. The upper tail is mirrored to where the logarithm is exact."""
     from scipy import special  # it is slow to import, and filling a band of a spectrum does not need it
 
+    if np.isinf(low).all() and np.isinf(high).all():
+        return special.ndtri(levels)
     mirrored = low > -high
     log_low = special.log_ndtr(np.where(mirrored, -high, low))
     log_high = special.log_ndtr(np.where(mirrored, -low, high))
-    log_uniform = -rng.exponential(size=len(low))
-    log_share = np.logaddexp(log_high + log_uniform, log_low + np.log(-np.expm1(log_uniform)))
+    levels = np.where(mirrored, 1 - levels, levels)
+    log_share = np.logaddexp(log_high + np.log(levels), log_low + np.log1p(-levels))
     return np.where(mirrored, -1, 1) * special.ndtri_exp(log_share)

@@ -16,11 +16,10 @@ from jax.typing import ArrayLike
 from gammabm.errors import InputError
 from gammabm.inference import gibbs, likelihood
 from gammabm.interop.normaliser import Reweighted
-from gammabm.models.model import Model, Network
+from gammabm.models.model import MAIN, Model, Network
 from gammabm.runtime import trees
 from gammabm.storage import entries
 from gammabm.storage.bundles import ModelFile
-from gammabm.training.plan import MAIN
 
 
 class Trained:

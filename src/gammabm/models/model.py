@@ -18,6 +18,9 @@ from gammabm.runtime import trees
 from gammabm.runtime.blocks import map_rows
 from gammabm.runtime.compilation import jit
 
+MAIN = "main"
+"""The name of the network among the models of a run or of a file."""
+
 
 @register_dataclass
 @dataclass(frozen=True)

@@ -30,11 +30,11 @@ from gammabm.errors import InputError, TrainingError, stop
 from gammabm.inference import binary_codes
 from gammabm.models.architectures.gamma import GammaBernoulli
 from gammabm.models.architectures.gamma_gamma import GammaGamma
-from gammabm.models.model import Model
+from gammabm.models.model import MAIN, Model
 from gammabm.paper import baselines
 from gammabm.storage.atomic import write_text
 from gammabm.training import loop, plans
-from gammabm.training.plan import MAIN, Progress
+from gammabm.training.plan import Progress
 from gammabm.training.rows import Rows
 
 RATE = 16_000

@@ -11,13 +11,12 @@ import msgspec
 
 from gammabm import options, recipes
 from gammabm.errors import InputError
-from gammabm.models.model import Model
+from gammabm.models.model import MAIN, Model
 from gammabm.recipes import Companions, Settings
 from gammabm.runtime import trees
 from gammabm.storage import container, entries, serialiser
 from gammabm.storage.entries import Entry
 from gammabm.storage.migrations import models as migrations
-from gammabm.training.plan import MAIN
 
 
 class _Header(msgspec.Struct):

@@ -9,11 +9,14 @@ from gammabm.models.model import Network
 from gammabm.runtime import random
 from gammabm.runtime.threads import in_threads
 
-_N_CHAINS = 4
-"""For each incomplete row."""
-_STEPS = 3
+_N_CHAINS = 32, 4, 1
+"""Each incomplete row gets the most of these that one round has room for. A short table with few chains would learn
+their draws by heart."""
+_STEPS = 2
 """The steps that the chains take between two rounds of training."""
-_ROWS_A_ROUND = 8192
+_N_ANNEALING = 4
+"""A new network is close to the Gaussian that the chains start from."""
+_CHAINS_A_ROUND = 4096
 _KEPT_VALUES = 2**26
 """The size of the covariance matrices of the chains that are kept. Later blocks are annealed afresh each time."""
 
@@ -27,9 +30,10 @@ class Completions:
         self._evidence = evidence.take(self._incomplete)
         count = int(self._incomplete.sum())
         self._keys = keys.by_position(random.key(seed), count)
-        self._drawn = np.empty((count, _N_CHAINS, network.n_columns), np.float32)
+        self._n_chains = next((n for n in _N_CHAINS if n * len(self._values) <= _CHAINS_A_ROUND), 1)
+        self._drawn = np.empty((count, self._n_chains, network.n_columns), np.float32)
         self._chains: dict[int, particles.Chains] = {}
-        self._blocks = particles.blocks(network, count, _N_CHAINS)
+        self._blocks = particles.blocks(network.n_columns, count, self._n_chains)
         self._turns = cycle(self._blocks)
         self._due = self._blocks
 
@@ -43,10 +47,10 @@ class Completions:
         advanced = in_threads(lambda rows: self._advance(network, rows), self._due)
         for rows, y in zip(self._due, advanced, strict=True):
             self._drawn[rows] = particles.unwarped(network.transform, y)
-        n_blocks = -(-_ROWS_A_ROUND // self._blocks[0].stop)
+        n_blocks = -(-_CHAINS_A_ROUND // (self._n_chains * self._blocks[0].stop))
         self._due = list(islice(self._turns, min(n_blocks, len(self._blocks))))
 
-        completed = self._values[:, None].repeat(_N_CHAINS, 1)
+        completed = self._values[:, None].repeat(self._n_chains, 1)
         unknown = self._evidence.unknown[:, None]
         completed[self._incomplete] = np.where(unknown, self._drawn, completed[self._incomplete])
         return completed
@@ -54,7 +58,8 @@ class Completions:
     def _advance(self, network: Network, rows: slice) -> np.ndarray:
         chains = self._chains.get(rows.start)
         if chains is None:
-            chains = particles.Chains.start(network, self._evidence.take(rows), self._keys[rows], _N_CHAINS)
+            guide = particles.guide_of(network, self._evidence.take(rows))
+            chains = particles.Chains.start(guide, self._keys[rows], self._n_chains, _N_ANNEALING)
         if rows.start * network.n_columns**2 < _KEPT_VALUES:
             self._chains[rows.start] = chains
         return chains.advance(network, _STEPS)[: rows.stop - rows.start]

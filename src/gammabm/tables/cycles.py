@@ -1,78 +1,45 @@
-"""The plan that trains a whitened model by Monte Carlo EM, in cycles that early stopping can choose among.
+"""The plan that trains a whitened model by Monte Carlo EM.
 
 A cycle is a run of short stages, called rounds. Each round draws the unknown values of the table again, and has its
 own constant learning rate, taken from the cycle's schedule.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import optax
 
-from gammabm.filling.model import FILLER
-from gammabm.filling.training import MaskedFilling
-from gammabm.inference import likelihood
-from gammabm.inference.posterior import Evidence, Posterior
 from gammabm.models.config import TrainingConfig
-from gammabm.models.model import Model
-from gammabm.recipes import ROWS_FOR_A_UNIT
-from gammabm.runtime import random
+from gammabm.models.model import MAIN
+from gammabm.tables import cells
 from gammabm.tables.completions import Completions
+from gammabm.tables.start import Start
 from gammabm.training import loop, plans
-from gammabm.training.callbacks import EarlyStopping
-from gammabm.training.data import Data
-from gammabm.training.plan import MAIN, Callback, Plan, Progress, Stage
+from gammabm.training.plan import Plan, Progress, Stage
 from gammabm.training.rows import ArrayRows, Shuffled
 
-_CYCLES = 16, 8, 4, 2
-"""The cycles of the search take the full number of updates divided by each of these in turn."""
 _ROUND = 100
 """The number of updates in a round, as long as that gives a cycle between the fewest and the most rounds."""
 _FEWEST_ROUNDS, _MOST_ROUNDS = 4, 16
-_HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.15, 3, 1000
+_SETTLING_SHARE, _LEAST_SETTLING = 0.25, 400
+"""This share of the updates, and at least so many, train on the Gaussian's draws. An RBM that has not settled is too
+wide, so it would draw non-detects too low, and EM would take many rounds to forget that."""
 
 
-def begin(
-    models: Mapping[str, Any], data: Data, evidence: Evidence, config: TrainingConfig
-) -> tuple[Progress, list[Callback]]:
-    """The start of the run, and the callbacks that steer it.
-
-    With `n_iter` or very many rows, there is one cycle. Otherwise cycles on most of the rows search for the best
-    length, and a last cycle trains on all the rows.
-    """
-    network = models[MAIN]
+def plan(name: str, lengths: Sequence[int], start: Start, config: TrainingConfig) -> Plan:
+    """One cycle for each of the `lengths`, whose stages all have this name."""
+    network, data = start.models[MAIN], start.data
     objectives = {MAIN: plans.main_objective(network.architecture, config, data.sample)}
-    if FILLER in models:
-        objectives[FILLER] = MaskedFilling(n_frames=1)
-    completions = Completions(network, evidence, config.random_state)
-    order = np.random.default_rng(config.random_state).permutation(data.n_rows)
-    held, kept = np.split(order, [min(int(_HELD_OUT_SHARE * data.n_rows), _MOST_HELD_OUT)])
-
-    def cycle(name: str, rows: np.ndarray, n_steps: int) -> tuple[Stage, ...]:
-        source = partial(_completed_rows, completions, rows)
-        return tuple(
-            Stage(name, objectives, count, optax.constant_schedule(rate), source, config.batch_size)
-            for count, rate in _rounds(config, n_steps)
-        )
-
-    def start(stages: tuple[Stage, ...]) -> Progress:
-        return loop.begin(Plan(models, stages, config, data.sample, data.n_rows))
-
-    longest = plans.n_steps(network.architecture, config, data.n_rows)
-    lengths = [longest // divisor for divisor in _CYCLES]
-    last_cycle = partial(cycle, "main", order)
-    # Without an exact log Z a comparison is slow and noisy, and a table this long has little to gain from one.
-    n_units = network.architecture.n_components
-    has_plenty = n_units > likelihood.MAX_ENUMERATED and data.n_rows >= ROWS_FOR_A_UNIT * n_units
-    if config.n_iter is not None or has_plenty:
-        return start(last_cycle(longest)), []
-    if len(held) < _FEWEST_HELD_OUT:
-        return start(last_cycle(lengths[0])), []
-    progress = start(tuple(stage for length in lengths for stage in cycle("search", kept, length)))
-    score = partial(_log_densities, evidence.take(held))
-    return progress, [EarlyStopping(progress, lengths, longest, score, last_cycle)]
+    latent = cells.with_latent_zeros(start.evidence, network.transform.zero_bounds())
+    completions = Completions(network, latent, config.random_state)
+    settled_at = max(_SETTLING_SHARE * sum(lengths), _LEAST_SETTLING)
+    source = partial(_completed_rows, start.completed, completions, settled_at)
+    stages = []
+    for length in lengths:
+        for count, rate in _rounds(config, length):
+            stages.append(Stage(name, objectives, count, optax.constant_schedule(rate), source, config.batch_size))
+    return Plan({MAIN: network}, tuple(stages), config, data.sample, data.n_rows)
 
 
 def _rounds(config: TrainingConfig, n_steps: int) -> list[tuple[int, float]]:
@@ -85,12 +52,8 @@ def _rounds(config: TrainingConfig, n_steps: int) -> list[tuple[int, float]]:
     return list(zip(counts.tolist(), rates.tolist(), strict=True))
 
 
-def _completed_rows(completions: Completions, rows: np.ndarray, progress: Progress) -> Shuffled:
-    network = progress.fetch(MAIN)
-    completed = completions.draw(network)[rows].reshape(-1, network.n_columns)
-    return Shuffled(ArrayRows(completed), progress.plan.config.random_state + progress.position)
-
-
-def _log_densities(evidence: Evidence, model: Model) -> np.ndarray:
-    log_z = likelihood.exact_log_z(model) if likelihood.can_enumerate(model) else likelihood.ais_log_z(model, 64)
-    return Posterior(model, evidence, random.key(model.config.random_state)).log_marginal(n_runs=1) - log_z.value
+def _completed_rows(first: np.ndarray, completions: Completions, settled_at: float, progress: Progress) -> Shuffled:
+    has_settled = progress.position >= settled_at
+    completed = completions.draw(progress.fetch(MAIN)) if has_settled else first.astype(np.float32)
+    rows = completed.reshape(-1, completed.shape[-1])
+    return Shuffled(ArrayRows(rows), progress.plan.config.random_state + progress.position)

@@ -1,7 +1,10 @@
-"""A model of a table, which answers questions about rows with gaps, zeros and values below detection limits."""
+"""A model of a table, which answers questions about rows with gaps, zeros and censored values.
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+Its methods take *cells*, which are `Evidence` about the user's columns, and give values that those columns can hold.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
 
 import msgspec
@@ -11,13 +14,16 @@ from gammabm.errors import InputError
 from gammabm.filling import solver, storing
 from gammabm.filling.model import FILLER, Filler
 from gammabm.inference.posterior import Evidence, Posterior
-from gammabm.models.model import Model
+from gammabm.inference.posterior.posterior import check_n_draws
+from gammabm.models.model import MAIN, Model
 from gammabm.runtime import random
 from gammabm.storage import entries
 from gammabm.storage.bundles import ModelFile
 from gammabm.storage.container import Tensors
-from gammabm.tables import cells
-from gammabm.training.plan import MAIN
+from gammabm.tables import cells as all_cells
+from gammabm.tables.columns import Column
+from gammabm.tables.schema import Schema
+from gammabm.tables.uncertainty import Uncertainty
 
 _OPTIMISER = "optimiser"
 
@@ -25,6 +31,8 @@ _OPTIMISER = "optimiser"
 class _Header(msgspec.Struct):
     detection_limits: list[Annotated[float, msgspec.Meta(ge=0, le=1e31)]] | None
     n_epochs: Annotated[int, msgspec.Meta(ge=0)]
+    schema: tuple[Column, ...] = ()
+    uncertainty: Uncertainty = Uncertainty()
 
 
 @dataclass(frozen=True)
@@ -32,51 +40,118 @@ class TableModel:
     model: Model
     filler: Filler | None
     limits: np.ndarray | None
-    """The detection limit of each column in float32, with 0 for none."""
+    """The detection limit of each of the user's columns in float32, with 0 for none."""
     n_epochs: int
+    schema: Schema = field(default_factory=Schema)
+    uncertainty: Uncertainty = field(default_factory=Uncertainty)
     optimiser: Tensors = field(default_factory=dict)
     """The moments and the chains after the last pass of `partial_fit`, from which the next pass goes on."""
 
-    def evidence(self, x: np.ndarray) -> Evidence:
-        return cells.to_evidence(x, self.limits, self.model.network.transform.zero_bounds())
+    @property
+    def n_features(self) -> int:
+        """The number of the user's columns."""
+        return len(self.schema.columns) or self.model.n_columns
+
+    def evidence(self, cells: Evidence) -> Evidence:
+        """About the columns of the model."""
+        encoded = self.schema.encode(all_cells.with_limits(cells, self.limits))
+        return all_cells.with_latent_zeros(encoded, self.model.network.transform.zero_bounds())
+
+    def unmeasured(self, cells: Evidence) -> np.ndarray:
+        """The cells that imputation fills. A zero or a count may be latent to the model, but is known to the user."""
+        return all_cells.with_limits(cells, self.limits).unknown
 
     def posterior(self, evidence: Evidence, seed: int | None = None) -> Posterior:
         key = random.key(self.model.config.random_state if seed is None else seed)
         return solver.posterior(self.model, self.filler, evidence, key)
 
-    def encode(self, x: np.ndarray) -> np.ndarray:
+    def encode(self, cells: Evidence) -> np.ndarray:
         """The mean of the hidden units, given what is known of each row."""
-        codes = self.model.encode(x.astype(np.float32, copy=False))
-        evidence = self.evidence(x)
+        evidence = self.evidence(cells)
+        codes = self.model.encode(evidence.values.astype(np.float32, copy=False))
         rows = evidence.incomplete
         if rows.any():
             codes[rows] = self.posterior(evidence.take(rows)).codes()
         return codes
 
-    def fill(self, x: np.ndarray, ask: Callable[[Posterior], np.ndarray], seed: int | None = None) -> np.ndarray:
-        """One or more copies of `x`, with the posterior's answer in each cell that was not measured."""
-        unmeasured = cells.unmeasured(x, self.limits)
-        evidence = self.evidence(x)
-        wanted = unmeasured.any(1, keepdims=True)  # a row whose only latent values are zeros needs no solver
-        evidence = Evidence(np.where(wanted, evidence.lower, x), np.where(wanted, evidence.upper, x))
-        return np.where(unmeasured, ask(self.posterior(evidence, seed)), x)
+    def log_marginal(self, cells: Evidence) -> np.ndarray:
+        """log Z + the log density of what is known of each row."""
+        log_det = self.schema.log_det(all_cells.with_limits(cells, self.limits))
+        return self.posterior(self.evidence(cells)).log_marginal() + log_det
 
-    def to_file(self, columns: list[str] | None, with_optimiser: bool = False) -> ModelFile:
+    def estimate(self, cells: Evidence) -> np.ndarray:
+        return self._fill(cells, 1, self._estimate)[0]
+
+    def with_interval(self, cells: Evidence, coverage: float) -> np.ndarray:
+        """The estimate and the two ends of its interval, as (3, rows, columns)."""
+        nominal = self.uncertainty.nominal(coverage)
+
+        def ask(evidence: Evidence) -> np.ndarray:
+            estimate, low, high = self.schema.decode(self.posterior(evidence).with_interval(nominal))
+            if self.schema.is_discrete:
+                estimate = self._estimate(evidence)
+            return np.array([estimate, np.minimum(low, estimate), np.maximum(high, estimate)])
+
+        return self._fill(cells, 3, ask)
+
+    def draws(self, cells: Evidence, n_draws: int, seed: int) -> np.ndarray:
+        """(draws, rows, columns). Each draw comes from another model among those that the training rows allow."""
+        check_n_draws(n_draws, cells.lower.size)
+
+        def each(evidence: Evidence) -> Iterator[np.ndarray]:
+            rng = np.random.default_rng(seed)
+            for index, (network, count) in enumerate(self.uncertainty.networks(self.model.network, n_draws, rng)):
+                model = replace(self.model, network=network)
+                yield solver.posterior(model, self.filler, evidence, random.key(seed, index)).draws(count)
+
+        return self._fill(cells, n_draws, lambda evidence: self.schema.decode(np.concatenate(list(each(evidence)))))
+
+    def _estimate(self, evidence: Evidence) -> np.ndarray:
+        posterior = self.posterior(evidence)
+        if self.schema.is_discrete:
+            return posterior.reduce(self.schema.estimate)
+        return self.schema.decode(posterior.estimate())
+
+    def _fill(self, cells: Evidence, n_copies: int, ask: Callable[[Evidence], np.ndarray]) -> np.ndarray:
+        """Copies of the table, with the answer in each cell that was not measured."""
+        bounded = all_cells.with_limits(cells, self.limits)
+        filled = np.repeat(bounded.values[None], n_copies, 0)
+        rows = bounded.incomplete
+        if rows.any():
+            part = bounded.take(rows)
+            answer = self.schema.within(ask(self.evidence(cells.take(rows))), part)
+            filled[:, rows] = np.where(part.unknown, answer, part.values)
+        return filled
+
+    def to_file(self, names: list[str] | None, with_optimiser: bool = False) -> ModelFile:
+        """`names` are those of the user's columns."""
         limits = None if self.limits is None else self.limits.tolist()
-        stored = {MAIN: entries.to_entry(self.model, columns=columns, detection_limits=limits, n_epochs=self.n_epochs)}
+        header = _Header(limits, self.n_epochs, self.schema.columns, self.uncertainty)
+        if names and self.schema.columns:
+            names = self.schema.names
+        stored = {MAIN: entries.to_entry(self.model, columns=names, **msgspec.to_builtins(header))}
         if self.filler:
             stored[f"{MAIN}.{FILLER}"] = storing.to_entry(self.filler)
         if with_optimiser and self.optimiser:
             stored[_OPTIMISER] = entries.Entry({}, self.optimiser)
         return ModelFile(stored)
 
+    def names(self, stored: ModelFile) -> list[str] | None:
+        """The names of the user's columns, from the file that this model came from."""
+        if stored.columns and self.schema.columns:
+            return [str(column.label) for column in self.schema.columns]
+        return stored.columns
+
     @classmethod
     def from_file(cls, stored: ModelFile) -> Self:
         model = entries.to_model(stored.main)
         header = msgspec.convert(stored.main.header, _Header)
+        schema = Schema(header.schema)
         limits = None if header.detection_limits is None else np.array(header.detection_limits, np.float32)
-        if limits is not None and len(limits) != model.n_columns:
+        if limits is not None and len(limits) != (len(schema.columns) or model.n_columns):
             raise InputError("the file is damaged: its detection limits do not fit its arrays")
+        if not {len(schema.names), len(header.uncertainty.counts)} <= {0, model.n_columns}:
+            raise InputError("the file is damaged: its kinds of column do not fit its arrays")
         filler = stored.entries.get(f"{MAIN}.{FILLER}")
         optimiser = stored.entries.get(_OPTIMISER)
         return cls(
@@ -84,5 +159,7 @@ class TableModel:
             storing.to_filler(filler, model) if filler else None,
             limits,
             header.n_epochs,
+            schema,
+            header.uncertainty,
             optimiser.tensors if optimiser else {},
         )

@@ -6,12 +6,13 @@ import numpy as np
 from scipy import optimize, special
 
 from gammabm.inference.posterior.evidence import Evidence
+from gammabm.models.transforms.base import TINY
 from gammabm.models.transforms.warp import Warp
 
 _CONSTANT_WIDTH = 1e-4
 """The relative standard deviation that a constant column is given."""
-_BELOW_LIMIT_WIDTH = 0.3
-"""The standard deviation of the logarithm that a column is given if all of it is below its detection limit."""
+_CENSORED_WIDTH = 0.3
+"""The standard deviation of the link that a column starts with if it has only bounds to go by."""
 _CONSTANT_RANGE = 1e-6
 """A column whose links span no more than this counts as constant."""
 _DEVIATION_TO_STD = 1.25
@@ -24,14 +25,14 @@ _SHAPE_ITERATIONS = 25
 """The fit of the shapes stops after this many iterations of L-BFGS."""
 _LOG_TAIL_BOUNDS, _SKEW_BOUNDS = (-0.9, 0.4), (-1, 1)
 """The fit keeps the logarithm of the tail weight, and the skew, within these bounds."""
-_SHAPE_PRIOR = 20.0
-"""The precision of a Gaussian prior at 0 on the skew and on the logarithm of the tail weight."""
+_SHAPE_PRIOR, _SHAPE_PRIOR_WIDTH = 20.0, 20.0
+"""The precision of a Gaussian prior at 0 on the skew and on the logarithm of the tail weight, and how it grows with
+the columns for each row, since shapes can then fit chance relations between columns."""
 
 
 def fit_links(evidence: Evidence, signed: bool) -> tuple[Warp, np.ndarray]:
     """A warp that only standardises each column's link, and which columns have no variance to go by."""
-    uppers = np.where(evidence.unknown, evidence.upper, np.inf)
-    columns = [_link(x, upper, signed) for x, upper in zip(evidence.values.T, uppers.T, strict=True)]
+    columns = [_link(*bounds, signed) for bounds in zip(evidence.lower.T, evidence.upper.T, strict=True)]
     linear, unit, centre, width = np.array(columns, np.float32).astype(float).T
     constant = width <= 0
     width = np.where(constant, _CONSTANT_WIDTH, width)
@@ -59,7 +60,7 @@ def fit_shapes(warp: Warp, links: np.ndarray, shrinkage: float, fixed: np.ndarra
         pull = (1 - shrinkage) * y @ np.linalg.inv(covariance)
         inner = (pull + y * (1 - (pull * y).mean(0))) / std * slope - value / slope
         gradient = np.r_[(inner * stretched).mean(0) - 1, -inner.mean(0)]
-        precision = _SHAPE_PRIOR / n_rows
+        precision = _SHAPE_PRIOR * (1 + _SHAPE_PRIOR_WIDTH * n_columns / n_rows) / n_rows
         return found + precision * shape @ shape / 2, gradient + precision * shape
 
     free = np.tile(~fixed, 2)[:, None]
@@ -87,28 +88,33 @@ def bounded(warp: Warp, links: np.ndarray) -> Warp:
     return replace(warp, lowest=links.min(0) - margin, highest=links.max(0) + margin)
 
 
-def _link(x: np.ndarray, upper: np.ndarray, signed: bool) -> tuple[float, float, float, float]:
+def _link(lower: np.ndarray, upper: np.ndarray, signed: bool) -> tuple[float, float, float, float]:
     """One column's `linear`, `unit`, `centre` and `width`. The width of a constant column is 0."""
-    exact = x[~np.isnan(x)].astype(float)
-    bounds = upper[np.isfinite(upper)]
-    zeros = len(bounds) > 0 and not bounds.any()
-    if not len(exact):
-        if zeros:  # the whole column is zero
+    lower, upper = lower.astype(float), upper.astype(float)
+    has_lower, has_upper = np.isfinite(lower), np.isfinite(upper)
+    middles = (lower[has_lower & has_upper] + upper[has_lower & has_upper]) / 2
+    tops, bottoms = upper[has_upper & ~has_lower], lower[has_lower & ~has_upper]
+    if (tops == 0).any() and not signed:
+        positive = np.r_[middles, bottoms, tops / 2]
+        if not positive.any():  # the whole column is zero
             return 1, 1, -6 * _CONSTANT_WIDTH, 0
-        return 0, bounds.max(), -np.log(2), _BELOW_LIMIT_WIDTH  # the whole column is below the limit
-    if zeros:
-        candidate_units = np.median(exact) * 2.0 ** np.arange(-6, 4)
-        _, unit, centre, width = max(_censored_fit(exact, len(bounds), unit) for unit in candidate_units)
+        positive = positive[positive > 0]
+        candidate_units = np.median(positive) * 2.0 ** np.arange(-6, 4)
+        _, unit, centre, width = max(_censored_fit(positive, np.sum(tops == 0), unit) for unit in candidate_units)
         return 1, unit, centre, width
-    if signed:
-        unit = _SIGNED_UNIT * (np.abs(exact).max() or 1)
-        links = np.asinh(exact / unit)
-    else:
-        unit = np.median(exact)
-        links = np.log(np.r_[exact, bounds / 2] / unit)
-    centre = np.median(links)
-    width = _DEVIATION_TO_STD * np.abs(links - centre).mean() if np.ptp(links) > _CONSTANT_RANGE else 0.0
-    return signed, unit, centre, width
+
+    known = np.r_[middles, tops, bottoms]
+    unit = _SIGNED_UNIT * (np.abs(known).max() or 1) if signed else np.median(known[known > 0]) if known.any() else 1
+    links = np.asinh(known / unit) if signed else np.log(np.maximum(known / unit, TINY))
+    beyond = _width(links[: len(middles)]) or _CENSORED_WIDTH
+    links += beyond * np.repeat([0, -1, 1], [len(middles), len(tops), len(bottoms)])
+    return signed, unit, np.median(links), _width(links) or (0 if len(middles) else _CENSORED_WIDTH)
+
+
+def _width(links: np.ndarray) -> float:
+    if not len(links) or np.ptp(links) <= _CONSTANT_RANGE:
+        return 0.0
+    return _DEVIATION_TO_STD * np.abs(links - np.median(links)).mean()
 
 
 def _censored_fit(positive: np.ndarray, n_zeros: int, unit: float) -> tuple[float, float, float, float]:

@@ -7,13 +7,11 @@ import numpy as np
 
 from gammabm.models.model import Model
 from gammabm.training import history
-from gammabm.training.plan import Callback, Progress, Stage
+from gammabm.training.plan import Callback, Progress
 
 OnProgress = Callable[[str, int, int], object]
 """Takes the name of a task, the work done and the total."""
 
-_PATIENCE = 2
-"""Training stops after this many cycles in a row that were no better than the best."""
 _LARGEST_GAIN = 10.0
 """In nats, for one held-out row, so that a single wild row cannot decide when to stop."""
 
@@ -46,53 +44,33 @@ def measuring(measure: Callable[[Model], dict[str, float]], stages: Sequence[str
 
 
 class EarlyStopping:
-    """Chooses the length of training from the log density of held-out rows.
+    """Ends a run when its score on held-out data has fallen by more than a standard error from the best so far.
 
-    The plan consists of cycles of growing length. Each decays its learning rate to 0, so models are compared only
-    where they have settled. The callback ends the search when the cycles stop gaining or run out, and replaces the
-    rest of the plan with a last cycle. That one has the `longest` length if the held-out rows were still clearly
-    gaining. Otherwise the run goes back to the start of the best cycle, and repeats its length.
+    The plan consists of cycles. Each decays its learning rate to 0, so models are compared only when they have settled.
     """
 
-    def __init__(
-        self,
-        start: Progress,
-        lengths: Sequence[int],
-        longest: int,
-        score: Callable[[Model], np.ndarray],
-        last_cycle: Callable[[int], tuple[Stage, ...]],
-    ) -> None:
-        """`score` gives the log density of each held-out row, and `last_cycle` the stages for a number of steps."""
-        self._remaining = list(lengths)
-        self._longest = longest
+    def __init__(self, lengths: Sequence[int], score: Callable[[Model], np.ndarray]) -> None:
+        """`lengths` are the steps of each cycle, and `score` gives a log density for each held-out row."""
+        self._ends = np.cumsum(lengths).tolist()
         self._score = score
-        self._last_cycle = last_cycle
-        self._cycle_start = self._best_start = start
-        self._best_length = lengths[0]
         self._best_scores: np.ndarray | None = None
-        self._failures = 0
+        self.kept: Model | None = None
+        """The last model before the fall."""
+        self.has_stopped = False
 
     def __call__(self, progress: Progress) -> Progress:
-        if not self._remaining or progress.position < self._cycle_start.position + self._remaining[0]:
+        if progress.position not in self._ends:
             return progress
-        length = self._remaining.pop(0)
-        scores = self._score(progress.model())
+        model = progress.model()
+        scores = self._score(model)
         progress = replace(progress, history=history.annotated(progress.history, {"held_out": float(scores.mean())}))
 
         gains = np.ones(1) if self._best_scores is None else scores - self._best_scores
         gains = gains.clip(-_LARGEST_GAIN, _LARGEST_GAIN)
+        if gains.mean() < -gains.std() / len(gains) ** 0.5:
+            self.has_stopped = True
+            return progress.stopped()
         if gains.mean() > 0:
-            self._best_start, self._best_length, self._best_scores = self._cycle_start, length, scores
-            self._failures = 0
-        else:
-            self._failures += 1
-        self._cycle_start = progress
-        if self._remaining and self._failures < _PATIENCE:
-            return progress
-
-        self._remaining = []
-        standard_error = gains.std() / len(gains) ** 0.5
-        if gains.mean() > standard_error:
-            return progress.continued_by(self._last_cycle(self._longest))
-        best = replace(self._best_start, history=progress.history)
-        return best.continued_by(self._last_cycle(self._best_length))
+            self._best_scores = scores
+        self.kept = model
+        return progress

@@ -6,11 +6,11 @@ from jax import Array
 
 from gammabm.errors import TrainingError
 from gammabm.models.architectures import RBMArchitecture
-from gammabm.models.model import Model, Network
+from gammabm.models.model import MAIN, Model, Network
 from gammabm.runtime import trees
 from gammabm.runtime.blocks import BLOCK_ROWS
 from gammabm.runtime.compilation import jit
-from gammabm.training.plan import MAIN, Plan, Progress
+from gammabm.training.plan import Plan, Progress
 
 _LARGEST_ENERGY = 1e12
 """For one visible unit, in nats. Far below this, float32 has no digits left for the differences that matter."""

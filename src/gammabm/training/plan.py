@@ -9,16 +9,13 @@ import optax
 from jax import Array
 
 from gammabm.models.config import TrainingConfig
-from gammabm.models.model import Model, Network
+from gammabm.models.model import MAIN, Model, Network
 from gammabm.models.records import History
 from gammabm.runtime.compilation import jit, to_device
 from gammabm.runtime.devices import Devices
 from gammabm.training.objectives.base import Objective
 from gammabm.training.rows import Examples
 from gammabm.training.step import State
-
-MAIN = "main"
-"""The name of the network among the models of a run or of a file."""
 
 Source = Callable[["Progress"], Examples]
 """Gives the rows of a stage when that stage starts, so that they may depend on the model as it then stands."""
@@ -102,10 +99,10 @@ class Progress:
             network = _calibrated(network, plan.sample)
         return Model(network, plan.config, plan.n_rows, plan.earlier_steps + self.position, history=self.history)
 
-    def continued_by(self, stages: tuple[Stage, ...]) -> "Progress":
-        """The run with these stages in place of those that have not begun. It must stand at the end of a stage."""
-        n_finished = self.plan.locate(self.position - 1)[0] + 1 if self.position else 0
-        return replace(self, plan=replace(self.plan, stages=self.plan.stages[:n_finished] + stages))
+    def stopped(self) -> "Progress":
+        """The run without the stages that have not begun. It must stand at the end of a stage."""
+        n_finished = self.plan.locate(self.position - 1)[0] + 1
+        return replace(self, plan=replace(self.plan, stages=self.plan.stages[:n_finished]))
 
 
 Callback = Callable[[Progress], object]

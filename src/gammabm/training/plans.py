@@ -8,14 +8,14 @@ import optax
 from gammabm.errors import InputError
 from gammabm.models.architectures import Architecture, RBMArchitecture
 from gammabm.models.config import TrainingConfig
-from gammabm.models.model import Model, Network
+from gammabm.models.model import MAIN, Model, Network
 from gammabm.training.data import Data, check_size
 from gammabm.training.objectives.base import Objective
 from gammabm.training.objectives.contrastive import Contrastive
 from gammabm.training.objectives.reconstruction import Backpropagation, BinaryRefit, Finetuning
 from gammabm.training.objectives.sparse import SparseContrastive, has_many_zeros
 from gammabm.training.objectives.whitened import Whitened
-from gammabm.training.plan import MAIN, Plan, Stage, fixed
+from gammabm.training.plan import Plan, Stage, fixed
 from gammabm.training.rows import ArrayRows, Rows, Shuffled
 
 _FEWEST_STEPS = 2000

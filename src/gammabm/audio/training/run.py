@@ -29,6 +29,7 @@ from gammabm.audio.training.corpus import Corpus
 from gammabm.errors import InputError, OnError, TrainingError
 from gammabm.filling.model import FILLER
 from gammabm.filling.training import initial_filler, with_filler
+from gammabm.models.model import MAIN
 from gammabm.models.records import Record
 from gammabm.recipes import Settings
 from gammabm.runtime.devices import Devices
@@ -38,7 +39,7 @@ from gammabm.storage.entries import fingerprint
 from gammabm.training import loop, plans
 from gammabm.training.callbacks import OnProgress, measuring, reporting
 from gammabm.training.data import Data, check_size
-from gammabm.training.plan import MAIN, Callback, Plan, Progress
+from gammabm.training.plan import Callback, Plan, Progress
 
 log = logging.getLogger("gammabm")
 

@@ -39,12 +39,12 @@ class Evidence:
 
     @cached_property
     def unknown(self) -> np.ndarray:
-        return self.lower < self.upper
+        return np.zeros(self.lower.shape, bool) if self.lower is self.upper else self.lower < self.upper
 
     @cached_property
     def values(self) -> np.ndarray:
         """The exact values, with NaN in place of the others."""
-        return np.where(self.unknown, np.nan, self.lower)
+        return self.lower if self.lower is self.upper else np.where(self.unknown, np.nan, self.lower)
 
     @property
     def censored(self) -> np.ndarray:
@@ -56,7 +56,7 @@ class Evidence:
         """Whether each row has an unknown value."""
         return np.asarray(self.unknown.any(1))
 
-    def take(self, rows: np.ndarray | slice) -> Self:
+    def take(self, rows: np.ndarray | slice | tuple[slice, slice]) -> Self:
         guess = None if self.guess is None else self.guess[rows]
         return type(self)(self.lower[rows], self.upper[rows], guess)
 

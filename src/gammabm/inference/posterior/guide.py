@@ -44,6 +44,9 @@ class Guide(NamedTuple):
             part.astype(np.float32) for part in (centre, root, log_det, conditional.unknown, slack, log_rest)
         )
 
+    def take(self, rows: np.ndarray) -> "Guide":
+        return Guide(*(part[rows] for part in self))
+
     def place(self, normal: Array) -> tuple[Array, Array]:
         """For (rows, particles, columns): the warped rows, and the log Jacobian of the map to them."""
         step = normal @ self.root

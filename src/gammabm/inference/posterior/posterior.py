@@ -41,8 +41,7 @@ class Posterior:
 
     def draws(self, n_draws: int) -> np.ndarray:
         """Completed copies of the rows, as (draws, rows, columns)."""
-        if not 1 <= n_draws <= sampling.MAX_VALUES // self.evidence.values.size:
-            raise InputError(f"n_draws={n_draws!r} must be at least 1, and make at most {sampling.MAX_VALUES:,} values")
+        check_n_draws(n_draws, self.evidence.values.size)
         return self._solve(n_draws, lambda solver, part: solver.draws(part, self.key, n_draws))
 
     def codes(self) -> np.ndarray:
@@ -64,6 +63,16 @@ class Posterior:
         """The posterior mean of a compiled function of warped rows, for each row."""
         return ParticleSampler(self.model.network).expectation(self._bounds("an expectation"), self.key, function)
 
+    def reduce(self, function: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+        """A result for each row, from a `function` of the rows' estimates and of their (rows, draws, columns)."""
+        network = self.model.network
+        sampler = ParticleSampler(network)
+
+        def of_warped(y: np.ndarray) -> np.ndarray:
+            return function(sampler.shown(network.transform.average(y)), sampler.shown(y))
+
+        return sampler.reduce(self._bounds("a function of draws"), self.key, of_warped)
+
     def _solve(self, n_tables: int, ask: Callable[[Solver, Evidence | NoisyEvidence], np.ndarray]) -> np.ndarray:
         """Put one question to the solver of each group of rows, and join the answers."""
         filled = np.repeat(self.evidence.values[None], n_tables, 0)
@@ -78,6 +87,11 @@ class Posterior:
         if isinstance(self.evidence, NoisyEvidence):
             raise InputError(f"{purpose} needs evidence of bounds, and cannot be computed from noisy values")
         return self.evidence
+
+
+def check_n_draws(n_draws: int, n_cells: int) -> None:
+    if not 1 <= n_draws <= sampling.MAX_VALUES // n_cells:
+        raise InputError(f"n_draws={n_draws!r} must be at least 1, and make at most {sampling.MAX_VALUES:,} values")
 
 
 @jit

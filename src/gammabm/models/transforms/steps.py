@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from gammabm.models.transforms.base import HUGE, TINY, Transform
@@ -55,7 +54,7 @@ class Log(Transform):
 class Exp(Transform):
     """exp(slope · x)."""
 
-    slope: float
+    slope: Array | float
 
     def forward(self, x: Array) -> Array:
         return jnp.exp(self.slope * x)
@@ -64,7 +63,7 @@ class Exp(Transform):
         return jnp.log(jnp.maximum(y, TINY)) / self.slope
 
     def log_det(self, x: Array) -> Array:
-        return (self.slope * x + float(np.log(self.slope))).sum(-1)
+        return (self.slope * x + jnp.log(self.slope)).sum(-1)
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from gammabm.models.transforms.base import Composed, Domain, ModelTransform, Tra
 from gammabm.models.transforms.steps import Compress, Exp, Linear, Rectify
 from gammabm.models.transforms.warp import Warp
 
-LOG_STD = 0.15
-"""The standard deviation of the logarithms that gamma units see. At this size the units start almost symmetric."""
+LOG_STD = 0.05
+"""The `log_std` of a new model. The logarithm of a gamma unit has about minus this for its skewness, which no data can
+correct below a detection limit. At 0.15, non-detects were drawn noticeably too low."""
 MAX_MIXED_COLUMNS = 256
 """Above this, a determinant at every update costs too much, and the whitening matrix is not learned."""
 _CORRECTION_SCALE = 0.5
@@ -37,9 +38,11 @@ class Whitening(ModelTransform):
     matrix: Any
     """The inverse square root of the covariance of warped rows, after shrinkage (ZCA)."""
     shrinkage: Any
-    """For each column, the share of its variance that training replaces with independent noise."""
+    """For each column, the share of its variance that training replaces with noise."""
     noise: Any
     """A square root of the covariance of all the noise that training adds to warped rows."""
+    log_std: Any
+    """The standard deviation of the logarithms that gamma units see."""
     params: dict[str, Any]
     """The raw `knee` of each column's compression, and for narrow rows a correction of the `matrix`."""
 
@@ -52,7 +55,7 @@ class Whitening(ModelTransform):
         params: dict[str, Any] = {"knee": np.ones(n_columns, np.float32)}
         if n_columns <= MAX_MIXED_COLUMNS:
             params["matrix"] = np.zeros((n_columns, n_columns), np.float32)
-        return cls(domain, marginals, floor, matrix, shrinkage, noise, params)
+        return cls(domain, marginals, floor, matrix, shrinkage, noise, np.float32(LOG_STD), params)
 
     @classmethod
     def template(cls, domain: Domain, n_columns: int) -> Self:
@@ -84,14 +87,14 @@ class Whitening(ModelTransform):
             steps.append(Linear(jnp.eye(self.n_columns, dtype=correction.dtype) + correction))
         steps.append(Compress(_LOWEST_KNEE + _KNEE_RANGE * jax.nn.sigmoid(self.params["knee"])))
         if self.domain == "positive":
-            steps.append(Exp(LOG_STD))
+            steps.append(Exp(self.log_std))
         return Composed(tuple(steps))
 
     @property
     def visible_moments(self) -> tuple[Array, Array]:
         one = jnp.ones_like(self.shrinkage)
         if self.domain == "positive":
-            return one, LOG_STD**2 * one
+            return one, self.log_std**2 * one
         return 0 * one, one
 
     def warped_precision(self) -> np.ndarray:

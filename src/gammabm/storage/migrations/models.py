@@ -77,6 +77,7 @@ def entries(fields: dict[str, Any], tensors: container.Tensors) -> dict[str, Ent
         arrays["main"] |= serialiser.prefixed("transform.", scaling)
     else:
         arrays["main"]["transform.floor"] = np.where(linear > 0, 0, scaling["floor"])
+        arrays["main"]["transform.log_std"] = np.array(0.15, np.float32)  # it was a constant
 
     companions = {}
     if schedule.pop("imputer") or arrays["filler"]:

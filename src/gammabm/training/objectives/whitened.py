@@ -24,7 +24,8 @@ class Whitened(Contrastive):
     """Z does not depend on the transform, so only the RBM's gradient needs a sum over states or negative samples.
 
     Rows get the noise that shrinks their covariance as cross-validation chose, which keeps the learned transform
-    from undoing that shrinkage. A table with few rows for each column gets more, in the shape of its covariance.
+    from undoing that shrinkage. A table with few rows for each column gets more in the shape of its covariance,
+    which draws the model towards one Gaussian.
     """
 
     def gradient(self, model: Network, carry: Any, batch: Array, key: Key) -> Gradient:

@@ -1,0 +1,160 @@
+"""Infers what a column of numbers is like: its sign, whether it is whole, where its scale ends, and its link."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+from scipy import special
+
+from gammabm.errors import InputError
+from gammabm.inference.posterior import Evidence
+from gammabm.models.transforms.base import HUGE
+from gammabm.tables import cells as all_cells
+from gammabm.tables.cells import RawColumn
+from gammabm.tables.columns import Column, Kind, Label, Number
+
+_FEWEST_WHOLE = 5
+"""Fewer values may all be whole by chance."""
+_FEW_VALUES = 12
+_COARSE_SHARE = 0.1
+"""Whole numbers are coarse if they take only a few values, or if one between their extremes has this share."""
+_FEWEST_IN_A_PILE, _PILE_CHANCE = 3, 1e-3
+"""An extreme value is an end of the scale if it is so much more common than its neighbours."""
+_CLIFF_SHARE = 0.01
+"""Among few whole values, as on a rating scale, it is enough that it has this share of the cells."""
+_CROWDING_SHARE = 0.05
+"""A column ends at 1 or 100 if no value is above that, and this share of them is within a tenth of it."""
+_LEAST_VARIATION = 1e-4
+"""With a smaller standard deviation over the mean, float32 could not tell a column's values apart well."""
+_CODE_DEVIATIONS = 3
+"""A lone negative value is a code for a gap, such as -999, if it lies this many deviations below all the others."""
+_PERCENT_LABEL = re.compile(r"%|percent|(^|[^a-z])pct($|[^a-z])", re.IGNORECASE)
+
+
+def infer(label: Label, cells: Evidence, kind: Kind | None, bounds: tuple[float | None, float | None] | None) -> Number:
+    """`cells` are those of one column, and `kind` and `bounds` are what the user has stated."""
+    if not np.isfinite([cells.lower, cells.upper]).any():
+        raise InputError(f"column {label!r} holds only NaN, so nothing can be learned about it; drop it")
+    if 0 < np.abs(_exact(cells)).max(initial=0) < 1 / HUGE:
+        raise InputError(f"column {label!r} is all below {1 / HUGE:g}; change its units")
+    low, high = bounds or (None, None)
+    if low is None and kind != "signed" and (kind == "positive" or not _is_signed(cells)):
+        low = 0
+    column = Number(label=label, allowed=(low, high))
+    cells = cells.take(~column.is_impossible(cells))
+    is_whole = kind == "integer" if kind else _is_whole(cells)
+    column = replace(column, is_whole=is_whole, is_coarse=is_whole and _is_coarse(_exact(cells)))
+    column = replace(column, ends=_ends(column, cells, bounds or (None, None)), has_latent_ends=True)
+    is_signed = low is None or low < 0
+    return _with_link(column, cells) if is_signed or column.is_coarse or _is_offset(cells) else column
+
+
+def as_real(label: Label, cells: Evidence) -> Number:
+    """A column that its model sees as it is, unless float32 would lose its digits."""
+    column = Number(label=label, allowed=(None if (cells.upper < 0).any() else 0, None), is_whole=_is_whole(cells))
+    column = replace(column, ends=_ends(column, cells, (None, None)))
+    return _with_link(column, cells) if _is_offset(cells) else column
+
+
+def with_shared_ends(columns: Sequence[Column], raw: Sequence[RawColumn]) -> tuple[Column, ...]:
+    """If many columns of whole numbers end at the same value, as pixels do, so do those that stay below it."""
+    wholes = {index: column for index, column in enumerate(columns) if isinstance(column, Number) and column.is_whole}
+    tops = Counter(column.ends[1] for column in wholes.values() if column.ends[1] is not None)
+    shared = list(columns)
+    for top, count in tops.most_common(1):
+        if count >= max(2, len(wholes) / 4):
+            for index, column in wholes.items():
+                lower, _ = all_cells.numbers(raw[index])
+                if column.ends[1] is None and lower.max() <= top:
+                    shared[index] = replace(column, ends=(column.ends[0], top))
+    return tuple(shared)
+
+
+def _exact(cells: Evidence) -> np.ndarray:
+    return cells.lower[~cells.unknown]
+
+
+def _is_signed(cells: Evidence) -> bool:
+    negative = np.unique(cells.upper[cells.upper < 0])
+    others = _exact(cells)[_exact(cells) >= 0]
+    if len(negative) != 1 or len(others) < 2 or negative[0] % 1:
+        return bool(len(negative))
+    is_nines = re.fullmatch(r"-99+", f"{negative[0]:.0f}")
+    is_far = others.min() - negative[0] > _CODE_DEVIATIONS * others.std() > 0
+    return not (is_nines or is_far)
+
+
+def _is_whole(cells: Evidence) -> bool:
+    """A column with non-detects holds measurements, even if they were rounded."""
+    exact = _exact(cells)
+    has_non_detects = (np.isinf(cells.lower) & np.isfinite(cells.upper)).any()
+    return bool(len(exact) >= _FEWEST_WHOLE and not (exact % 1).any() and not has_non_detects)
+
+
+def _is_coarse(values: np.ndarray) -> bool:
+    _, counts = np.unique(values, return_counts=True)
+    if len(counts) < 2:
+        return False
+    has_few = len(counts) <= min(_FEW_VALUES, len(values) / 2)
+    return bool(has_few or counts[1:-1].max(initial=0) >= max(_COARSE_SHARE * len(values), _FEWEST_IN_A_PILE))
+
+
+def _is_offset(cells: Evidence) -> bool:
+    exact = _exact(cells)
+    return bool(len(exact) and 1e-14 * abs(exact.mean()) < exact.std() < _LEAST_VARIATION * abs(exact.mean()))
+
+
+def _ends(column: Number, cells: Evidence, stated: tuple[float | None, float | None]) -> tuple[float | None, ...]:
+    """Where the scale ends on each side. A cell that reaches beyond the measured values shows that it goes on."""
+    values, counts = np.unique(_exact(cells), return_counts=True)
+    low, high = stated
+    if not len(values):
+        return low, high
+    if low is None and not (cells.unknown & (cells.upper <= values[0])).any():
+        if _is_pile(counts, column.is_whole):
+            low = float(values[0])
+        elif column.is_whole and values[0] >= 0 and column.allowed[0] == 0:
+            low = min(float(values[0]), 1)  # rounding must not bring the first zero into a column
+    if high is None and not (cells.unknown & (cells.lower >= values[-1])).any():
+        high = float(values[-1]) if _is_pile(counts[::-1], column.is_whole) else _round_end(column.label, _exact(cells))
+    return low, high
+
+
+def _is_pile(counts: np.ndarray, is_whole: bool) -> bool:
+    """Whether the first of these counts of neighbouring values marks an end of the scale."""
+    if len(counts) < 2 or counts[0] < _FEWEST_IN_A_PILE:
+        return False
+    if is_whole and len(counts) <= _FEW_VALUES and counts[0] >= _CLIFF_SHARE * counts.sum():
+        return True
+    expected = counts[1:6].mean()
+    return bool(counts[0] > 2 * expected and special.pdtrc(counts[0] - 1, expected) < _PILE_CHANCE)
+
+
+def _round_end(label: Label, values: np.ndarray) -> float | None:
+    """1 for a fraction or 100 for a percentage, if the values or the label show it to be one."""
+    if values.min() < 0 or np.ptp(values) == 0:
+        return None
+    for end in 1.0, 100.0:
+        n_near = np.count_nonzero(values > 0.9 * end)
+        if values.max() <= end and n_near >= max(_CROWDING_SHARE * len(values), _FEWEST_IN_A_PILE):
+            return end
+    return 100.0 if values.max() <= 100 and _PERCENT_LABEL.search(str(label)) else None
+
+
+def _with_link(column: Number, cells: Evidence) -> Number:
+    """The column with the link under which its values are most like a normal distribution."""
+    bounds = np.r_[cells.lower, cells.upper]
+    values = bounds[np.isfinite(bounds)]
+    is_skewed = column.bounds[0] >= 0 and not _is_offset(cells)
+    centre = 0.0 if is_skewed else float(np.median(values))
+    deviations = values - centre
+    scales = (np.abs(deviations).mean() or 1) * 2.0 ** np.arange(-6, 5)
+    if column.is_whole:
+        scales = scales.clip(1)  # or ties would be rewarded without limit
+
+    def cost(scale: float) -> float:
+        return np.log(np.asinh(deviations / scale).std() + 1e-300) + np.log(np.hypot(deviations, scale)).mean()
+
+    return replace(column, centre=centre, scale=float(min(scales, key=cost)))
