@@ -73,6 +73,7 @@ def test_a_stated_kind_or_a_label_decides():
         (np.minimum(SKEWED, 40), (0, 40)),
         (100 * RNG.beta(8, 1.5, N), (0, 100)),
         (RNG.integers(1, 6, N), (1, 5)),
+        (["<20.5"] + [str(value) for value in np.maximum(SKEWED, 20)[1:]], (0, np.inf)),
         ([">40"] + [str(value) for value in np.minimum(SKEWED, 40)[1:]], (0, np.inf)),
     ],
 )

@@ -107,17 +107,17 @@ def _is_offset(cells: Evidence) -> bool:
 
 
 def _ends(column: Number, cells: Evidence, stated: tuple[float | None, float | None]) -> tuple[float | None, ...]:
-    """Where the scale ends on each side. A cell that reaches beyond the measured values shows that it goes on."""
+    """Where the scale ends on each side. A censored cell that reaches beyond the measured values shows that it goes on."""
     values, counts = np.unique(_exact(cells), return_counts=True)
     low, high = stated
     if not len(values):
         return low, high
-    if low is None and not (cells.unknown & (cells.upper <= values[0])).any():
+    if low is None and not (cells.censored & (cells.lower < values[0])).any():
         if _is_pile(counts, column.is_whole):
             low = float(values[0])
         elif column.is_whole and values[0] >= 0 and column.allowed[0] == 0:
             low = min(float(values[0]), 1)  # rounding must not bring the first zero into a column
-    if high is None and not (cells.unknown & (cells.lower >= values[-1])).any():
+    if high is None and not (cells.censored & (cells.upper > values[-1])).any():
         high = float(values[-1]) if _is_pile(counts[::-1], column.is_whole) else _round_end(column.label, _exact(cells))
     return low, high
 
