@@ -55,6 +55,7 @@ def _whitened_learning_rate(situation: Situation) -> float:
 
 
 def _whitened_length_factor(situation: Situation) -> float:
+    """A few units with exact gradients need far fewer updates than many with sampled ones."""
     return _by_size(situation, small=300, large=900)
 
 

@@ -36,9 +36,11 @@ def check(name, found, version=4):
             assert snr(wanted, found[key]) > 20
         elif key in SOUNDS and wanted.ndim == 1:
             assert snr(wanted, found[key]) > 60, key
-        elif key in ("estimate", "filled", "interval", "draws"):  # the same posterior, from another sampler
+        elif key == "draws":  # they are other random numbers, in the same cells
+            np.testing.assert_array_equal(found[key] == released.ROWS.to_numpy(), wanted == released.ROWS.to_numpy())
+        elif key in ("estimate", "filled", "interval"):  # the same posterior, from another sampler
             _, low, high = expected["interval"]
-            allowed = {"draws": 1.5, "interval": 0.35}.get(key, 0.15) * (high - low)
+            allowed = (0.35 if key == "interval" else 0.15) * (high - low)
             assert (np.abs(np.array(found[key]) - wanted) <= allowed + 1e-6).all(), key
         elif key in ("density", "decision", "codes", "continued"):
             is_complete = released.ROWS.notna().all(axis=1) & (released.ROWS.ash > 0) & (released.ROWS.malic_acid > 1.3)

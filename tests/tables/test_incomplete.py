@@ -7,7 +7,7 @@ from scipy import stats
 
 from gammabm import GammaRBM, InputError, RBMImputer, RBMOutlierDetector, load
 from gammabm.inference.posterior import Evidence
-from gammabm.tables import cells, gaussian_em
+from gammabm.tables import cell_bounds, gaussian_em
 
 COVARIANCE = np.array([[1, 0.8, 0.6], [0.8, 1, 0.5], [0.6, 0.5, 1]])
 NAMES, LIMIT = ["lead", "zinc", "slag"], 0.6
@@ -146,7 +146,7 @@ def test_constant_identical_and_too_many_columns():
 
 
 def test_gaussian_em_recovers_the_covariance_behind_gaps_limits_and_zeros():
-    given = cells.with_limits(Evidence.of(observe(simulate(3000, 2)).to_numpy()), np.float32([LIMIT, 0, 0]))
-    evidence = cells.with_latent_zeros(given, np.zeros(3))
+    given = cell_bounds.with_limits(Evidence.of(observe(simulate(3000, 2)).to_numpy()), np.float32([LIMIT, 0, 0]))
+    evidence = cell_bounds.with_latent_zeros(given, np.zeros(3))
     matrix = gaussian_em.fit(evidence, "positive", 0, lambda *_: None)[0].matrix
     np.testing.assert_allclose(np.linalg.inv(matrix @ matrix), COVARIANCE, atol=0.07)

@@ -11,7 +11,7 @@ from gammabm import InputError, RBMImputer
 from gammabm.estimators import inputs
 from gammabm.estimators.sheets import Sheet
 from gammabm.inference.posterior import Evidence
-from gammabm.tables import cells
+from gammabm.tables import cell_bounds
 from gammabm.tables.columns import Number
 
 RNG, N = np.random.default_rng(0), 200
@@ -34,6 +34,14 @@ KINDS = [
     ("positive", [f"<{limit}" for limit in (1, 2)] * 10 + list(map(str, range(3, 183)))),
     ("positive", np.r_[-999, SKEWED[1:]]),
     ("positive", pd.arrays.IntervalArray.from_arrays(SKEWED, SKEWED + 1)),
+    ("positive", np.r_[-999, -9999.9, SKEWED[2:]]),
+    ("positive", np.r_[3.7, np.zeros(N - 1)]),
+    ("binary", np.ones(N, bool)),
+    ("ignored", [None, *(f"{row:06}" for row in range(1, N))]),
+    ("ignored", [str(10**17 + 7919 * row) for row in range(N)]),
+    ("ignored", pd.Categorical([f"S{row}" for row in range(N)])),
+    ("integer", np.r_[-9, -9, SKEWED[2:].round()]),
+    ("categorical", RNG.choice(["1:40", "1:80", "1:160"], N)),
     ("signed", SKEWED - 20),
     ("signed", np.r_[-0.5, SKEWED[1:]]),
     ("integer", RNG.poisson(3, N)),
@@ -73,12 +81,47 @@ def test_a_stated_kind_or_a_label_decides():
         (np.minimum(SKEWED, 40), (0, 40)),
         (100 * RNG.beta(8, 1.5, N), (0, 100)),
         (RNG.integers(1, 6, N), (1, 5)),
+        (np.r_[[99] * 5, RNG.integers(2, size=N - 5)], (0, 1)),
+        (RNG.normal(98.2, 0.5, N), (0, np.inf)),
         (["<20.5"] + [str(value) for value in np.maximum(SKEWED, 20)[1:]], (0, np.inf)),
         ([">40"] + [str(value) for value in np.minimum(SKEWED, 40)[1:]], (0, np.inf)),
     ],
 )
 def test_a_bound_is_inferred_only_from_evidence(values, bounds):
     assert column(values).bounds == bounds
+
+
+def test_stated_bounds_take_the_place_of_inferred_ones():
+    assert column(np.minimum(SKEWED, 40), bounds={"x": (None, np.inf)}).bounds == (0, np.inf)
+
+
+@pytest.mark.parametrize(
+    "values, answer, expected",
+    [
+        ([" a", " b"] * 6 + [None], 1, " b"),
+        (pd.Categorical([" a", " b"] * 6 + [None]), 1, " b"),
+        (pd.array([*range(100, 124, 2), None], "UInt8"), 260, 260),
+        (pd.array([True, False] * 6 + [None], "boolean"), 1, True),
+    ],
+)
+def test_a_filled_cell_is_written_as_its_column_writes_it(values, answer, expected):
+    frame = pd.DataFrame({"x": values})
+    schema, given_cells = inferred(frame)
+    sheet = Sheet.of(RBMImputer(), frame, reset=True)
+    filled = sheet.filled(schema, np.full((13, 1), float(answer)), given_cells.unknown)
+    assert filled.x.tolist() == [*frame.x[:12], expected]
+    assert filled.x.dtype == frame.x.dtype or answer == 260
+
+
+def test_a_censored_cell_with_an_offset_is_filled_within_its_bounds():
+    schema, given_cells = inferred(pd.DataFrame({"x": [">1700000010", *map(str, 1.7e9 + SKEWED)]}))
+    assert schema.within(np.full((1, 1), 1.7e9 + 30), given_cells.take(slice(1))) == 1.7e9 + 30
+
+
+def test_filled_values_keep_to_steps_and_to_stated_bounds():
+    latent = np.geomspace(1e-3, 1e3, 9999)[:, None]
+    assert set(column(RNG.choice([0, 2.5, 10], N)).decode(latent).ravel()) == {0, 2.5, 10}
+    assert set(column(RNG.integers(1, 6, N), bounds={"x": (0.5, 5.5)}).decode(latent).ravel()) == {1, 2, 3, 4, 5}
 
 
 def test_pixels_share_the_end_of_their_scale():
@@ -89,8 +132,10 @@ def test_pixels_share_the_end_of_their_scale():
 @pytest.mark.parametrize(
     "values, options, words",
     [
-        (["ND", *map(str, SKEWED[1:])], {}, "'x' holds the text 'ND'"),
+        (["ND", *map(str, SKEWED[1:])], {}, "'x' holds 'ND'"),
+        ([pd.Timestamp("2020-03-01"), *SKEWED[1:]], {}, "'x' holds Timestamp"),
         ([f"{value:.2f}".replace(".", ",") for value in SKEWED], {}, "decimal point"),
+        ([f"{value:.2f} mg/L" for value in SKEWED], {}, "no unit"),
         (np.r_[np.inf, SKEWED[1:]], {}, "'x' holds infinity"),
         (SKEWED, {"kinds": {"y": "signed"}}, "names the column 'y'"),
         (SKEWED, {"kinds": {"x": "ordinal"}}, "choose from"),
@@ -117,7 +162,7 @@ def test_what_is_ambiguous_or_wrong_is_refused(values, options, words):
     ],
 )
 def test_cells_as_a_laboratory_writes_them(cell, bounds):
-    assert cells.bounds_of(cell) == pytest.approx(bounds)
+    assert cell_bounds.bounds_of(cell) == pytest.approx(bounds)
 
 
 def test_limits_follow_labels_and_never_positions():
@@ -130,9 +175,9 @@ def test_limits_follow_labels_and_never_positions():
 
 def test_a_limit_must_not_replace_many_measurements():
     x = np.where(SKEWED < 20, RNG.choice([0, 10, 20 / 2**0.5], N), SKEWED)[:, None]
-    cells.check_limits(Evidence.of(x), np.float32([20]), ["lead"])
+    cell_bounds.check_limits(Evidence.of(x), np.float32([20]), ["lead"])
     with pytest.raises(InputError, match=r"'lead' would replace \d+ different"):
-        cells.check_limits(Evidence.of(x), np.float32([20_000]), ["lead"])
+        cell_bounds.check_limits(Evidence.of(x), np.float32([20_000]), ["lead"])
 
 
 @pytest.mark.parametrize("values", [values for kind, values in KINDS if kind != "ignored"] + [1.7e9 + SKEWED])

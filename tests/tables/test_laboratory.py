@@ -105,7 +105,7 @@ def test_indicators_mark_gaps_and_censored_cells(imputer):
 
 def test_a_new_category_stays_and_a_code_for_a_gap_is_refused(imputer):
     assert imputer.transform(SEEN[:5].assign(site="well")).site.tolist() == ["well"] * 5
-    with pytest.raises(InputError, match="'cover' holds -999, but cannot be below 0"):
+    with pytest.raises(InputError, match="'cover' holds -999, outside its range from 0"):
         imputer.transform(SEEN[:5].assign(cover=-999))
 
 
@@ -119,14 +119,31 @@ def test_the_detector_flags_values_that_cannot_occur():
         assert (detector.predict(odd) == -1).all() and (detector.explain(odd).idxmax(axis=1) == name).all()
 
 
-@pytest.mark.parametrize("n_slips", [15, 40])
-def test_screening_catches_every_slip_of_a_factor_of_100(n_slips):
+@pytest.mark.parametrize("n_slips, shared", [(15, 0.4), (40, 0.4), (15, 1.0)])
+def test_screening_catches_every_slip_of_a_factor_of_100_and_goes_on_detecting(n_slips, shared):
     rng = np.random.default_rng(n_slips)
-    x = np.exp(0.4 * rng.normal(size=(300, 1)) + 0.3 * rng.normal(size=(300, 3)))
+    x, new = np.exp(shared * rng.normal(size=(2, 300, 1)) + 0.3 * rng.normal(size=(2, 300, 3)))
     x[:n_slips, 1] *= rng.choice([0.01, 100, 100, 100], n_slips)
     x[n_slips, 2] = -999
-    flagged = RBMOutlierDetector(3).fit_predict(x) == -1
+    detector = RBMOutlierDetector(3)
+    flagged = detector.fit_predict(x) == -1
     assert flagged[: n_slips + 1].all() and flagged[n_slips + 1 :].mean() < 0.06
+    assert 0.005 < (detector.predict(new) == -1).mean() < 0.08
+    assert (detector.predict(new * [1, 10, 1]) == -1).mean() > 0.9
+
+
+def test_codes_and_unit_slips_are_found_where_most_values_are_equal():
+    x = np.random.default_rng(0).lognormal(0, 0.3, (300, 3))
+    x[:, 0] = np.where(x[:, 0] < 1.1, 0.5, x[:, 0])
+    x[:5, 0] *= 1000
+    x[5:10, 1] = 9999
+    assert (RBMOutlierDetector(3, contamination=0.01).fit_predict(x)[:10] == -1).all()
+
+
+def test_a_few_rows_give_no_intervals():
+    x = np.random.default_rng(0).lognormal(size=(5, 3))
+    with pytest.raises(InputError, match="at least 8 rows"):
+        RBMImputer(3, n_iter=1).fit(x).intervals(x * [1, 1, np.nan])
 
 
 def test_a_plain_rbm_keeps_the_digits_of_a_column_with_an_offset():
@@ -144,7 +161,7 @@ def test_a_plain_rbm_keeps_the_digits_of_a_column_with_an_offset():
 
 def test_a_model_for_codes_refuses_to_impute():
     wine = load_wine().data
-    with pytest.raises(InputError, match=r'imputation needs.*recipe="generative"'):
+    with pytest.raises(InputError, match=r'imputer=True needs.*recipe="generative"'):
         GammaRBM(16, n_iter=1).fit(wine).impute(wine)
 
 

@@ -21,8 +21,7 @@ from gammabm.models.records import Record
 from gammabm.recipes import Settings
 from gammabm.storage.bundles import ModelFile
 from gammabm.storage.migrations import pickles
-from gammabm.tables import cells as all_cells
-from gammabm.tables import fitting, kinds
+from gammabm.tables import cell_bounds, column_kinds, fitting
 from gammabm.tables.model import TableModel
 from gammabm.tables.schema import Schema
 
@@ -127,8 +126,10 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEst
         labels, limits = inputs.labels(table), self._limits(table)
         settings = self._settings(x.shape)
         cells = Evidence.of(x)
-        all_cells.check_limits(cells, limits, labels)
-        schema = kinds.infer_real(Sheet.of_numbers(x, labels).raw, limits) if settings.training.whiten else Schema()
+        cell_bounds.check_limits(cells, limits, labels)
+        schema = (
+            column_kinds.infer_real(Sheet.of_numbers(x, labels).raw, limits) if settings.training.whiten else Schema()
+        )
         if schema.columns:
             cells = Evidence.of(x.astype(float))
         return fitting.Problem(cells, limits, schema, settings, progress.printer(self))

@@ -21,7 +21,7 @@ from gammabm.models.model import gives_density
 from gammabm.models.paper_form import PaperParameters, Part, paper_parameters
 from gammabm.models.records import LogZ
 from gammabm.models.transforms import Scaling
-from gammabm.tables import cells as all_cells
+from gammabm.tables import cell_bounds
 
 if TYPE_CHECKING:
     from gammabm.interop.torch_module import TorchMachine
@@ -98,7 +98,7 @@ class RBMEstimator(TableEstimator):
                 inputs.like(X, table) for table in self._shown(self._table.with_interval(cells, interval), x, cells)
             )
         if not self._table.filler:
-            require_density(self, "imputation")
+            require_density(self, "imputation without imputer=True")
         return inputs.like(X, self._shown(self._table.estimate(cells), x, cells))
 
     @needs_density
@@ -131,7 +131,7 @@ class RBMEstimator(TableEstimator):
 
     def _rows_to_fill(self, table: Any) -> tuple[np.ndarray, Evidence]:
         x, cells = self._rows(table, allow_nan=True)
-        all_cells.check_limits(cells, self._table.limits, inputs.labels(table))
+        cell_bounds.check_batch(cells, self._table.limits, inputs.labels(table))
         return x, cells
 
     def _shown(self, filled: np.ndarray, x: np.ndarray, cells: Evidence) -> np.ndarray:

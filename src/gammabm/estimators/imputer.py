@@ -14,7 +14,7 @@ from gammabm.estimators import inputs
 from gammabm.estimators.sheets import Sheet
 from gammabm.estimators.wrapper import RBMWrapper
 from gammabm.inference.posterior import Evidence
-from gammabm.tables.cells import check_limits
+from gammabm.tables.cell_bounds import check_batch
 from gammabm.tables.columns import Number
 from gammabm.tables.schema import Schema
 
@@ -37,10 +37,11 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, RBMWrapper):
         For any column, by its label, the kind that takes the place of the inferred one: "positive", "signed",
         "integer", "binary", "categorical" or "ignored".
     bounds : mapping, default=None
-        For any column of numbers, by its label, the lowest and the highest possible value, with None for an open side.
+        For any column of numbers, by its label, the lowest and the highest possible value, in place of any that would
+        be inferred. With None, only the column's kind limits that side.
     n_iter : int, default=None
         The number of epochs. Without it, the number of updates follows from the size of the table, and a whitened model
-        stops sooner if its likelihood of hidden cells falls.
+        stops sooner if its likelihood of hidden cells falls. With it, intervals are not checked on hidden cells.
     random_state : int, RandomState instance or None, default=0
         The seed of training, and of draws that are given no seed.
     verbose : bool, default=False
@@ -95,7 +96,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, RBMWrapper):
         return self
 
     def transform(self, X: Any) -> Any:
-        """X with an estimate in each gap and each censored cell. A DataFrame keeps its index and its data types."""
+        """X with an estimate in each gap and each censored cell. A DataFrame keeps its index and its columns."""
         sheet, cells = self._read_to_fill(X)
         return self._with_indicators(self._filled(sheet, cells, self.rbm_._table.estimate(cells)), cells)
 
@@ -130,7 +131,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, RBMWrapper):
     def _read_to_fill(self, table: Any) -> tuple[Sheet, Evidence]:
         sheet, cells = self._read(table)
         _refuse_impossible(self._schema(), cells)
-        check_limits(cells, self.rbm_._table.limits, sheet.labels)
+        check_batch(cells, self.rbm_._table.limits, sheet.labels)
         return sheet, cells
 
     def _filled(self, sheet: Sheet, cells: Evidence, values: np.ndarray) -> Any:
@@ -145,7 +146,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, RBMWrapper):
         import pandas
 
         names = [f"missingindicator_{label}" for label in filled.columns[self.indicated_]]
-        return pandas.concat([filled, pandas.DataFrame(indicators.astype(float), filled.index, names)], axis=1)
+        marks = pandas.DataFrame(indicators.astype(float), filled.index, names)
+        return pandas.concat([filled.rename(columns=str), marks], axis=1)  # scikit-learn refuses labels of mixed types
 
     def _plain_parameters(self) -> dict[str, Any]:
         return super()._plain_parameters() | {"add_indicator": self.add_indicator}
@@ -175,9 +177,11 @@ def _refuse_impossible(schema: Schema, cells: Evidence) -> None:
         if isinstance(column, Number) and impossible[:, index].any():
             row = impossible[:, index].argmax()
             value = min(cells.lower[row, index], cells.upper[row, index], key=abs)
-            low, high = column.allowed
-            where = f"below {low:g}" if low is not None and value <= low else f"above {high:g}"
-            raise InputError(
-                f"column {column.label!r} holds {value:g}, but cannot be {where}; if that marks a gap, write it as "
-                "NaN, and if it is a measurement, give the column other `bounds` or the kind 'signed' in `kinds`"
-            )
+            cell = f"a value beyond {value:g}" if cells.unknown[row, index] else f"{value:g}"
+            if value in column.codes:
+                reason = "which looks like the code for a gap; write it as NaN, or state the column's `bounds`"
+            else:
+                reason = "outside its range from {:g} to {:g}; write a gap as NaN, or state other `bounds`".format(
+                    *column.possible
+                )
+            raise InputError(f"column {column.label!r} holds {cell}, {reason}")

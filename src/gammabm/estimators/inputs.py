@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import date, timedelta
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,10 +12,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from gammabm.errors import InputError
+from gammabm.models.transforms.base import HUGE
 from gammabm.runtime.blocks import reduce_columns
+from gammabm.tables.cell_bounds import DATES
 from gammabm.tables.columns import Label
 
-LARGEST, SMALLEST = 1e30, 1e-30
+LARGEST, SMALLEST = HUGE, 1 / HUGE
 """Models compute in float32, so values other than 0 must have a magnitude between these."""
 
 
@@ -153,7 +154,7 @@ def _without_text(table: Any) -> Any:
     for (row, column), cell in np.ndenumerate(cells):
         if is_gap(cell):
             cells[row, column] = np.nan
-        elif isinstance(cell, str | bytes | date | timedelta | np.datetime64) or hasattr(cell, "closed_left"):
+        elif isinstance(cell, (str, bytes, *DATES)) or hasattr(cell, "closed_left"):
             try:
                 cells[row, column] = float(cell if isinstance(cell, str | bytes) else "")
             except ValueError:

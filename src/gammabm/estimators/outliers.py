@@ -16,8 +16,7 @@ from gammabm.estimators.sheets import Sheet
 from gammabm.estimators.wrapper import RBMWrapper
 from gammabm.inference.gaussian import MAX_COVARIANCE_COLUMNS
 from gammabm.inference.posterior import Evidence
-from gammabm.tables import cells as all_cells
-from gammabm.tables import screening
+from gammabm.tables import cell_bounds, screening
 from gammabm.tables.columns import Ignored, Number
 from gammabm.tables.schema import Schema
 
@@ -26,8 +25,8 @@ _N_FOLDS, _ENOUGH_HELD_OUT = 4, 400
 _ROWS_FOR_A_COLUMN = 100
 """With this many rows for each column, and at most 10 columns, new rows score like those that the model fitted."""
 _FEW_COLUMNS = 10
-_MARGIN = 1e-3
-"""In nats. It is more than the rounding error of a score."""
+_LEAST_KEPT = 0.6
+"""However many rows have slips, this part of the share to flag is left for the others."""
 
 
 class _Threshold(msgspec.Struct):
@@ -53,7 +52,8 @@ class RBMOutlierDetector(RBMWrapper):
         For any column, by its label, the kind that takes the place of the inferred one: "positive", "signed",
         "integer", "binary", "categorical" or "ignored".
     bounds : mapping, default=None
-        For any column of numbers, by its label, the lowest and the highest possible value, with None for an open side.
+        For any column of numbers, by its label, the lowest and the highest possible value, in place of any that would
+        be inferred. With None, only the column's kind limits that side.
     n_iter : int, default=None
         The number of epochs. Without it, the number of updates follows from the size of the table, and a whitened model
         stops sooner if its likelihood of hidden cells falls.
@@ -107,7 +107,7 @@ class RBMOutlierDetector(RBMWrapper):
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
         """Screen the table itself, with -1 for an outlier and 1 for any other row.
 
-        It flags about the share `contamination` of the rows, or more if there are more with gross errors.
+        It flags every row with a gross error, and up to the share `contamination` of the others.
         """
         share = options.convert("contamination", self.contamination, Annotated[float, Meta(gt=0, le=0.5)])
         with inputs.all_or_nothing(self):
@@ -117,11 +117,12 @@ class RBMOutlierDetector(RBMWrapper):
                 raise InputError("1 sample is too few: the threshold is set on rows that the model did not fit")
             schema = self._infer_schema(sheet, limits)
             cells = sheet.cells(schema)
-            slips = screening.slips(all_cells.with_limits(cells, limits), schema)
+            slips = screening.slips(cell_bounds.with_limits(cells, limits), schema)
             self.rbm_, scores, is_fair = self._fit_and_score(cells, slips, limits, schema)
             self._with_probabilities = True
-            self.offset_ = _threshold(scores[is_fair], slips[is_fair].sum(1) > 0, share)
-        return np.where(scores < self.offset_, -1, 1)
+            has_slip = slips.sum(1) > 0
+            self.offset_ = _threshold(scores[is_fair], has_slip[is_fair], share)
+        return np.where(has_slip | (scores < self.offset_), -1, 1)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The log density of the logarithms of each row, in nats. Lower is more unusual.
@@ -150,7 +151,7 @@ class RBMOutlierDetector(RBMWrapper):
         gains = np.zeros(cells.lower.shape)
         for index, column in enumerate(columns):
             if not isinstance(column, Ignored):
-                gains[:, index] = self._scores(all_cells.without(cells, np.arange(len(columns)) == index)) - whole
+                gains[:, index] = self._scores(cell_bounds.without(cells, np.arange(len(columns)) == index)) - whole
         return inputs.like(X, gains)
 
     def _scores(self, cells: Evidence) -> np.ndarray:
@@ -163,7 +164,7 @@ class RBMOutlierDetector(RBMWrapper):
         n_rows, n_columns = len(slips), len(schema.names)
         if n_columns > MAX_COVARIANCE_COLUMNS:
             raise InputError(f"{n_columns:,} columns are more than the limit of {MAX_COVARIANCE_COLUMNS:,}")
-        trusted = all_cells.without(cells, slips)
+        trusted = cell_bounds.without(cells, slips)
         if n_columns <= _FEW_COLUMNS and n_rows >= _ROWS_FOR_A_COLUMN * n_columns:
             rbm = self._trained_rbm(trusted, limits, schema)
             return rbm, screening.scores(rbm._table, schema, cells), np.ones(n_rows, bool)
@@ -214,15 +215,12 @@ class RBMOutlierDetector(RBMWrapper):
 
 
 def _threshold(scores: np.ndarray, has_slip: np.ndarray, share: float) -> float:
-    """The score that this share of the rows lies below. It rises to take in the rows with slips, as far as that flags
-    no more than the same share of the others.
+    """The score below which a row is flagged.
+
+    In a column with heavy tails some normal rows count as slips, so those use up a part of the `share`.
     """
-
-    def quantile(values: np.ndarray) -> float:
-        # A new row falls below the k-th lowest of n scores with probability k / (n + 1).
-        return float(np.quantile(values, share, method="weibull"))
-
-    if not has_slip.any() or has_slip.all():
-        return quantile(scores)
-    above_slips = scores[has_slip].max() + _MARGIN
-    return max(quantile(scores), min(above_slips, quantile(scores[~has_slip])))
+    if has_slip.all():
+        return float(scores.min())
+    left = max(share - has_slip.mean(), _LEAST_KEPT * share)
+    # A new row falls below the k-th lowest of n scores with probability k / (n + 1).
+    return float(np.quantile(scores[~has_slip], left, method="weibull"))

@@ -12,8 +12,8 @@ from sklearn.utils.validation import validate_data
 from gammabm.errors import InputError
 from gammabm.estimators import inputs
 from gammabm.inference.posterior import Evidence
-from gammabm.tables import cells
-from gammabm.tables.cells import RawColumn
+from gammabm.tables import cell_bounds
+from gammabm.tables.cell_bounds import RawColumn
 from gammabm.tables.columns import Column, Label, Number
 from gammabm.tables.schema import Schema
 
@@ -51,9 +51,10 @@ class Sheet:
 
     def cells(self, schema: Schema) -> Evidence:
         fitted = [column.label for column in schema.columns]
-        if inputs.is_frame(self.table) and self.labels != fitted and set(self.labels) == set(fitted):
-            raise InputError(f"the columns must be in the order that `fit` saw, which is {fitted}")
-        return cells.read(self.raw, schema.columns)
+        is_by_position = list(range(len(fitted))) in (fitted, self.labels) and set(self.labels) != set(fitted)
+        if inputs.is_frame(self.table) and self.labels != fitted and not is_by_position:
+            raise InputError(f"the columns must be those that `fit` saw, in its order, which is {fitted}")
+        return cell_bounds.read(self.raw, schema.columns)
 
     def filled(self, schema: Schema, values: np.ndarray, unknown: np.ndarray) -> Any:
         """A copy of the table that has the decoded `values` in its `unknown` cells."""
@@ -82,7 +83,9 @@ def _of_series(label: Label, series: Any) -> RawColumn:
     values = _tidy(series.to_numpy(object))
     if dtype.name == "category":
         return RawColumn(label, values, "categorical")
-    readable = str, numbers.Real, np.bool_, Decimal, type(None)
+    if dtype.kind == "b":
+        return RawColumn(label, values, "binary")
+    readable = str, numbers.Real, np.bool_, Decimal, type(None), *cell_bounds.DATES
     is_readable = all(isinstance(cell, readable) or hasattr(cell, "closed_left") for cell in values)
     return RawColumn(label, values, None if is_readable and dtype.kind not in "mM" else "ignored")
 
@@ -103,20 +106,31 @@ def _filled_series(series: Any, column: Column, values: np.ndarray, unknown: np.
     """It keeps its data type, except that numbers which were given as text or intervals become floats."""
     import pandas
 
-    is_numeric = series.dtype.kind in "fiu"
-    if isinstance(column, Number) and not is_numeric:
+    if isinstance(column, Number) and series.dtype.kind not in "fiu":
         return values
     if not unknown.any():
         return series
-    cells_now = np.where(unknown, column.shown(values), series.to_numpy(object))
-    if series.dtype.name == "category":
-        known = {cells.level_of(level): level for level in series.cat.categories}
-        filled = [known.get(cell, cell) for cell in cells_now]
-        new = dict.fromkeys(cell for cell in filled if not inputs.is_gap(cell) and cells.level_of(cell) not in known)
-        return pandas.Categorical(filled, [*known.values(), *new], series.cat.ordered)
-    found = pandas.Series(cells_now, series.index, object)
-    holds_text = any(isinstance(level, str) for level in getattr(column, "levels", ()))
-    if is_numeric and holds_text:  # a column with nothing but gaps is read as floats
+    is_category = series.dtype.name == "category"
+    answers = column.shown(values)
+    if not isinstance(column, Number):  # a filled level is spelled as the table spells it
+        spelled = np.asarray(series.cat.categories if is_category else series.dropna(), object)
+        spellings = dict(zip(map(cell_bounds.level_of, _tidy(spelled)), spelled, strict=True))
+        answers = np.array([spellings.get(level, level) for level in answers], object)
+    found = pandas.Series(np.where(unknown, answers, series.to_numpy(object)), series.index, object)
+    if is_category:
+        new = found[unknown & ~found.isin(series.cat.categories)].dropna().unique()
+        return found.astype(series.cat.add_categories(new).dtype if len(new) else series.dtype)
+    if isinstance(column, Number) and series.dtype.kind in "iu":
+        return found.astype(_roomy(series.dtype, values[unknown]))
+    holds_other = any(not isinstance(level, float) for level in getattr(column, "levels", ()))
+    if series.dtype.kind == "f" and holds_other:  # a column with nothing but gaps is read as floats
         return found
-    has_fractions = series.dtype.kind in "iu" and (values[unknown] % 1).any()
-    return found.astype("Float64" if has_fractions else series.dtype)
+    return found.astype(series.dtype)
+
+
+def _roomy(dtype: Any, values: np.ndarray) -> Any:
+    """An integer type if it can hold these values, or else floats."""
+    limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
+    if not (values % 1).any() and limits.min <= values.min() and values.max() <= limits.max:
+        return dtype
+    return float if isinstance(dtype, np.dtype) else "Float64"

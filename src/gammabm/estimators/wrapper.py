@@ -18,8 +18,7 @@ from gammabm.inference.posterior import Evidence
 from gammabm.models.records import Record
 from gammabm.storage.bundles import ModelFile
 from gammabm.storage.entries import Entry
-from gammabm.tables import cells as all_cells
-from gammabm.tables import fitting, kinds
+from gammabm.tables import cell_bounds, column_kinds, fitting
 from gammabm.tables.columns import Kind, Label, Number
 from gammabm.tables.schema import Schema
 
@@ -108,7 +107,7 @@ class RBMWrapper(SavedEstimator):
     def _infer_schema(self, sheet: Sheet, limits: np.ndarray | None) -> Schema:
         stated_kinds = inputs.by_label("kinds", {} if self.kinds is None else self.kinds, sheet.labels)
         stated_bounds = inputs.by_label("bounds", {} if self.bounds is None else self.bounds, sheet.labels)
-        return kinds.infer(
+        return column_kinds.infer(
             sheet.raw,
             limits,
             {label: options.convert(f"kinds[{label!r}]", kind, Kind) for label, kind in stated_kinds.items()},
@@ -118,7 +117,7 @@ class RBMWrapper(SavedEstimator):
     def _trained_rbm(self, cells: Evidence, limits: np.ndarray | None, schema: Schema, **changed: Any) -> GammaRBM:
         rbm = self._new_rbm(limits).set_params(**changed)
         inputs.set_columns(rbm, self.n_features_in_, inputs.column_names(self))
-        all_cells.check_limits(cells, limits, [column.label for column in schema.columns])
+        cell_bounds.check_limits(cells, limits, [column.label for column in schema.columns])
         settings = rbm._settings((len(cells.lower), len(schema.names)))
         rbm._fit(fitting.Problem(cells, limits, schema, settings, progress.printer(self)))
         return rbm
@@ -177,7 +176,7 @@ def header_of(stored: ModelFile) -> _Header:
     return msgspec.convert(stored.entries[WRAPPER].header, _Header)
 
 
-def _bounds(label: Label, pair: Any) -> kinds.Bounds:
+def _bounds(label: Label, pair: Any) -> column_kinds.Bounds:
     """None and infinity both mean that there is no bound on that side."""
     try:
         low, high = (None if end is None or np.isinf(end) else float(end) for end in pair)
@@ -197,5 +196,5 @@ def _to_pairs(mapping: Any) -> list[Any] | None:
 
 
 def _from_pairs(pairs: Any) -> dict[Label, Any] | None:
-    checked = msgspec.convert(pairs, list[tuple[Label, Kind | kinds.Bounds]] | None)
+    checked = msgspec.convert(pairs, list[tuple[Label, Kind | column_kinds.Bounds]] | None)
     return None if checked is None else dict(checked)

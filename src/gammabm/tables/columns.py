@@ -29,6 +29,10 @@ class Number(_Column, frozen=True, kw_only=True):
     """Filled values stay within these."""
     has_latent_ends: bool = False
     """Whether a value at an end stands for any latent value from there on."""
+    codes: tuple[float, ...] = ()
+    """Values such as -999, which mark a gap and are no measurement."""
+    steps: tuple[float, ...] = ()
+    """If the column holds only a few fractions, such as doses, filled values are rounded to those."""
     is_whole: bool = False
     is_coarse: bool = False
     """Whether whole numbers are so few that each must count as the interval of the values that round to it."""
@@ -40,7 +44,7 @@ class Number(_Column, frozen=True, kw_only=True):
     def kind(self) -> Kind:
         if self.is_whole:
             return "integer"
-        return "signed" if _as_range(self.allowed)[0] < 0 else "positive"
+        return "signed" if self.possible[0] < 0 else "positive"
 
     @property
     def names(self) -> list[str]:
@@ -49,19 +53,25 @@ class Number(_Column, frozen=True, kw_only=True):
     @property
     def bounds(self) -> tuple[float, float]:
         """The range of the filled values."""
-        lowest, highest = zip(_as_range(self.allowed), _as_range(self.ends), strict=True)
+        lowest, highest = zip(self.possible, _as_range(self.ends), strict=True)
+        if self.is_whole:
+            return float(np.ceil(max(lowest))), float(np.floor(min(highest)))
         return max(lowest), min(highest)
 
+    @property
+    def possible(self) -> tuple[float, float]:
+        return _as_range(self.allowed)
+
     def is_impossible(self, cells: Evidence) -> np.ndarray:
-        low, high = _as_range(self.allowed)
-        return (cells.upper < low) | (cells.lower > high) | (cells.unknown & (cells.upper == low))
+        low, high = self.possible
+        is_outside = (cells.upper < low) | (cells.lower > high) | (cells.unknown & (cells.upper == low))
+        return is_outside | np.isin(cells.values, self.codes)
 
     def encode(self, cells: Evidence) -> Evidence:
         low, high = _as_range(self.ends if self.has_latent_ends else (None, None))
-        is_exact = ~cells.unknown
-        at_low = (cells.lower == low) & (self.scale is not None or low > 0)  # the model itself knows what a zero is
-        at_high = cells.upper == high
-        margin = 0.5 * (self.is_whole & is_exact & (self.is_coarse | at_low | at_high))
+        at_low = (cells.values == low) & (self.scale is not None or low > 0)  # the model itself knows what a zero is
+        at_high = cells.values == high
+        margin = 0.5 * (self.is_whole & ~cells.unknown & (self.is_coarse | at_low | at_high))
         lower = np.where(at_low, -np.inf, self._link(cells.lower - margin))
         upper = np.where(at_high, np.inf, self._link(cells.upper + margin))
         return Evidence(lower, upper)
@@ -80,8 +90,10 @@ class Number(_Column, frozen=True, kw_only=True):
 
     def within(self, filled: np.ndarray, cells: Evidence) -> np.ndarray:
         """`filled`, moved inside the bounds of its cells where rounding has taken it outside."""
-        if not self.is_whole:
+        if not self.is_whole and self.scale is None:
             return cells.enforce(filled)
+        if not self.is_whole:  # a margin that suits float32 could be wider than the whole column
+            return filled.clip(np.nextafter(cells.lower, np.inf), np.nextafter(cells.upper, -np.inf))
         lowest, highest = np.floor(cells.lower) + 1, np.ceil(cells.upper) - 1
         has_room = lowest <= highest
         return np.where(
@@ -110,6 +122,9 @@ class Number(_Column, frozen=True, kw_only=True):
         return np.where(np.isfinite(values), linked, values)
 
     def _rounded(self, values: np.ndarray) -> np.ndarray:
+        if self.steps:
+            steps = np.array(self.steps)
+            return steps[np.searchsorted((steps[1:] + steps[:-1]) / 2, values)]
         return values.round() + 0.0 if self.is_whole else values  # the sum turns -0.0 into 0.0
 
 

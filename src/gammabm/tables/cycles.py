@@ -12,7 +12,7 @@ import optax
 
 from gammabm.models.config import TrainingConfig
 from gammabm.models.model import MAIN
-from gammabm.tables import cells
+from gammabm.tables import cell_bounds
 from gammabm.tables.completions import Completions
 from gammabm.tables.start import Start
 from gammabm.training import loop, plans
@@ -31,7 +31,7 @@ def plan(name: str, lengths: Sequence[int], start: Start, config: TrainingConfig
     """One cycle for each of the `lengths`, whose stages all have this name."""
     network, data = start.models[MAIN], start.data
     objectives = {MAIN: plans.main_objective(network.architecture, config, data.sample)}
-    latent = cells.with_latent_zeros(start.evidence, network.transform.zero_bounds())
+    latent = cell_bounds.with_latent_zeros(start.evidence, network.transform.zero_bounds())
     completions = Completions(network, latent, config.random_state)
     settled_at = max(_SETTLING_SHARE * sum(lengths), _LEAST_SETTLING)
     source = partial(_completed_rows, start.completed, completions, settled_at)

@@ -16,8 +16,7 @@ from gammabm.recipes import ROWS_FOR_A_UNIT, Settings
 from gammabm.runtime import trees
 from gammabm.runtime.blocks import BLOCK_ROWS
 from gammabm.storage import serialiser
-from gammabm.tables import cells as all_cells
-from gammabm.tables import cycles, uncertainty
+from gammabm.tables import cell_bounds, cycles
 from gammabm.tables.completions import Completions
 from gammabm.tables.hidden_cells import HiddenCells
 from gammabm.tables.model import TableModel
@@ -49,7 +48,7 @@ class Problem:
 
     def evidence(self) -> Evidence:
         """About the columns of the model, with each zero as a plain value."""
-        return self.schema.encode(all_cells.with_limits(self.cells, self.limits))
+        return self.schema.encode(cell_bounds.with_limits(self.cells, self.limits))
 
     def start(self, evidence: Evidence) -> Start:
         return Start.of(evidence, self.settings, self.on_progress)
@@ -119,11 +118,11 @@ def _fit_whitened(problem: Problem) -> tuple[Progress, Model, Uncertainty]:
     finished = loop.run(loop.begin(replace(plan, history=history)), [reporting(problem.on_progress, _TASKS)])
     model = finished.model().with_usage(plan.short_sample)
     spread = hidden.spread(judged or model) if config.n_iter is None else 1.0
-    return finished, model, Uncertainty(spread, uncertainty.counts_of(evidence))
+    return finished, model, Uncertainty.of(evidence, spread)
 
 
 def _rehearse(problem: Problem, hidden: HiddenCells, longest: int) -> tuple[int, Model | None, History]:
-    """The number of updates that predicts the hidden cells best, the model after it, and the record of the search."""
+    """The number of updates that the hidden cells allow, the rehearsed model, and the record of the search."""
     lengths = [longest // divisor for divisor in _SEARCH_CYCLES]
     if not hidden.hidden.any():
         return lengths[0], None, ()

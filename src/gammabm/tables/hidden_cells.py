@@ -9,9 +9,10 @@ from scipy import special
 from gammabm.inference.posterior import Evidence, Posterior
 from gammabm.models.model import Model
 from gammabm.runtime import random
-from gammabm.tables import cells
+from gammabm.tables import cell_bounds
 
 _SHARE, _MOST_ROWS, _MOST_CELLS = 0.1, 500, 1000
+"""A larger share would make the rehearsal unlike the real fit. So many cells tell a coverage to about one point."""
 _N_DRAWS = 64
 _CHECKED_COVERAGE = 0.9
 _HALF_TRUSTED_AT = 50
@@ -37,7 +38,7 @@ class HiddenCells:
 
     @property
     def rest(self) -> Evidence:
-        return cells.without(self.evidence, self.hidden)
+        return cell_bounds.without(self.evidence, self.hidden)
 
     def log_scores(self, model: Model) -> np.ndarray:
         """For each row with hidden cells, their log density given the rest of the row. Z cancels in it."""
@@ -49,8 +50,11 @@ class HiddenCells:
         """By how much the model's intervals must be widened, in standard deviations, to cover these cells.
 
         The rank of a true value among its draws would be uniform. That of a censored one is drawn from its range.
+        Intervals are never narrowed, because a few columns that are easy to predict would narrow those of the rest.
         """
-        hidden = self.hidden[self.hidden.any(1)]
+        values = self.evidence.values
+        varies = np.fmax.reduce(values) > np.fmin.reduce(values)
+        hidden = self.hidden[self.hidden.any(1)] & varies
         if not hidden.any():
             return 1.0
         truth, rest = self._rows(model)
@@ -61,10 +65,10 @@ class HiddenCells:
         ranks = np.random.default_rng(seed).uniform(lowest, highest) / (_N_DRAWS + 1)
         found = np.quantile(np.abs(special.ndtri(ranks)), _CHECKED_COVERAGE)
         expected = special.ndtri(0.5 + _CHECKED_COVERAGE / 2)
-        return float((found / expected) ** (len(ranks) / (len(ranks) + _HALF_TRUSTED_AT)))
+        return max(float((found / expected) ** (len(ranks) / (len(ranks) + _HALF_TRUSTED_AT))), 1.0)
 
     def _rows(self, model: Model) -> tuple[Evidence, Evidence]:
         """The rows that have hidden cells, with those cells and without them."""
         rows = np.flatnonzero(self.hidden.any(1))
-        whole = cells.with_latent_zeros(self.evidence.take(rows), model.network.transform.zero_bounds())
-        return whole, cells.without(whole, self.hidden[rows])
+        whole = cell_bounds.with_latent_zeros(self.evidence.take(rows), model.network.transform.zero_bounds())
+        return whole, cell_bounds.without(whole, self.hidden[rows])

@@ -16,16 +16,19 @@ from gammabm.filling.model import FILLER, Filler
 from gammabm.inference.posterior import Evidence, Posterior
 from gammabm.inference.posterior.posterior import check_n_draws
 from gammabm.models.model import MAIN, Model
+from gammabm.models.transforms import Whitening
 from gammabm.runtime import random
 from gammabm.storage import entries
 from gammabm.storage.bundles import ModelFile
 from gammabm.storage.container import Tensors
-from gammabm.tables import cells as all_cells
+from gammabm.tables import cell_bounds
 from gammabm.tables.columns import Column
 from gammabm.tables.schema import Schema
 from gammabm.tables.uncertainty import Uncertainty
 
 _OPTIMISER = "optimiser"
+_FEWEST_ROWS, _FEWEST_VALUES = 8, 2
+"""With 8 rows of four columns, 90% intervals covered 84% of new values, and with 6 rows, 61%."""
 
 
 class _Header(msgspec.Struct):
@@ -54,12 +57,12 @@ class TableModel:
 
     def evidence(self, cells: Evidence) -> Evidence:
         """About the columns of the model."""
-        encoded = self.schema.encode(all_cells.with_limits(cells, self.limits))
-        return all_cells.with_latent_zeros(encoded, self.model.network.transform.zero_bounds())
+        encoded = self.schema.encode(cell_bounds.with_limits(cells, self.limits))
+        return cell_bounds.with_latent_zeros(encoded, self.model.network.transform.zero_bounds())
 
     def unmeasured(self, cells: Evidence) -> np.ndarray:
         """The cells that imputation fills. A zero or a count may be latent to the model, but is known to the user."""
-        return all_cells.with_limits(cells, self.limits).unknown
+        return cell_bounds.with_limits(cells, self.limits).unknown
 
     def posterior(self, evidence: Evidence, seed: int | None = None) -> Posterior:
         key = random.key(self.model.config.random_state if seed is None else seed)
@@ -76,7 +79,7 @@ class TableModel:
 
     def log_marginal(self, cells: Evidence) -> np.ndarray:
         """log Z + the log density of what is known of each row."""
-        log_det = self.schema.log_det(all_cells.with_limits(cells, self.limits))
+        log_det = self.schema.log_det(cell_bounds.with_limits(cells, self.limits))
         return self.posterior(self.evidence(cells)).log_marginal() + log_det
 
     def estimate(self, cells: Evidence) -> np.ndarray:
@@ -87,6 +90,7 @@ class TableModel:
         nominal = self.uncertainty.nominal(coverage)
 
         def ask(evidence: Evidence) -> np.ndarray:
+            self._check_can_tell_spread(evidence)
             estimate, low, high = self.schema.decode(self.posterior(evidence).with_interval(nominal))
             if self.schema.is_discrete:
                 estimate = self._estimate(evidence)
@@ -104,7 +108,25 @@ class TableModel:
                 model = replace(self.model, network=network)
                 yield solver.posterior(model, self.filler, evidence, random.key(seed, index)).draws(count)
 
-        return self._fill(cells, n_draws, lambda evidence: self.schema.decode(np.concatenate(list(each(evidence)))))
+        def ask(evidence: Evidence) -> np.ndarray:
+            self._check_can_tell_spread(evidence)
+            drawn = np.concatenate(list(each(evidence)))
+            transform = self.model.network.transform
+            if self.uncertainty.largest and isinstance(transform, Whitening):
+                drawn = np.minimum(drawn, self.uncertainty.ceilings(transform, self.posterior(evidence).estimate()))
+            return self.schema.decode(drawn)
+
+        return self._fill(cells, n_draws, ask)
+
+    def _check_can_tell_spread(self, evidence: Evidence) -> None:
+        """A few values fit a far narrower distribution than the one that they came from."""
+        counts = np.array(self.uncertainty.counts)
+        if len(counts) and self.model.n_rows < _FEWEST_ROWS:
+            raise InputError(f"intervals and draws need at least {_FEWEST_ROWS} rows to fit, not {self.model.n_rows}")
+        for index in np.flatnonzero(counts < _FEWEST_VALUES):
+            if evidence.unknown[:, index].any():
+                name = self.schema.names[index]
+                raise InputError(f"column {name!r} had too few values in `fit` for intervals and draws; drop it")
 
     def _estimate(self, evidence: Evidence) -> np.ndarray:
         posterior = self.posterior(evidence)
@@ -114,7 +136,7 @@ class TableModel:
 
     def _fill(self, cells: Evidence, n_copies: int, ask: Callable[[Evidence], np.ndarray]) -> np.ndarray:
         """Copies of the table, with the answer in each cell that was not measured."""
-        bounded = all_cells.with_limits(cells, self.limits)
+        bounded = cell_bounds.with_limits(cells, self.limits)
         filled = np.repeat(bounded.values[None], n_copies, 0)
         rows = bounded.incomplete
         if rows.any():
@@ -150,7 +172,10 @@ class TableModel:
         limits = None if header.detection_limits is None else np.array(header.detection_limits, np.float32)
         if limits is not None and len(limits) != (len(schema.columns) or model.n_columns):
             raise InputError("the file is damaged: its detection limits do not fit its arrays")
-        if not {len(schema.names), len(header.uncertainty.counts)} <= {0, model.n_columns}:
+        if not {len(schema.names), len(header.uncertainty.counts), len(header.uncertainty.largest)} <= {
+            0,
+            model.n_columns,
+        }:
             raise InputError("the file is damaged: its kinds of column do not fit its arrays")
         filler = stored.entries.get(f"{MAIN}.{FILLER}")
         optimiser = stored.entries.get(_OPTIMISER)

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from jax import Array
+from scipy import special, stats
 
 from gammabm.inference.posterior import Evidence
 from gammabm.models.model import Network
@@ -11,7 +12,7 @@ from gammabm.models.transforms import Whitening
 from gammabm.models.transforms.base import log_slopes
 from gammabm.runtime.blocks import map_rows
 from gammabm.runtime.compilation import jit
-from gammabm.tables import cells as all_cells
+from gammabm.tables import cell_bounds
 from gammabm.tables.columns import Number
 from gammabm.tables.model import TableModel
 from gammabm.tables.schema import Schema
@@ -21,20 +22,27 @@ IMPOSSIBLE_NATS = 1e6
 _SLIP_DEVIATIONS, _SLIP_FACTOR = 5, 10
 """A slip is this many robust deviations from the median of its column's logarithms, and off by at least this factor."""
 _SIGNED_SLIP_DEVIATIONS = 30
-_MAD_TO_STD = 1.4826
+"""A signed column has no logarithm to tame its tails, so a slip in it must be this far out."""
+_LEAST_BULK = 0.8
+_ROWS_FOR_A_SLOPE, _RIDGE = 5, 1e-3
+"""The other columns predict a cell only if there are this many complete rows for each."""
 
 
 def slips(cells: Evidence, schema: Schema) -> np.ndarray:
-    """The cells that are so far from the rest of their column that a model must not learn from them."""
+    """The cells that are so far from their column, or from what their row predicts, that no model may learn them."""
     found = schema.is_impossible(cells)
-    for index, column in enumerate(schema.columns):
-        if isinstance(column, Number):
-            values = np.where(found[:, index], np.nan, cells.values[:, index])
-            if column.bounds[0] < 0 or column.centre:
-                found[:, index] |= _is_far(values, _SIGNED_SLIP_DEVIATIONS, 0)
-            else:
-                logs = np.log(np.where(values > 0, values, np.nan))
-                found[:, index] |= _is_far(logs, _SLIP_DEVIATIONS, np.log(_SLIP_FACTOR))
+    values = np.where(found, np.nan, cells.values)
+    numbers = {index: column for index, column in enumerate(schema.columns) if isinstance(column, Number)}
+    positive = [index for index, column in numbers.items() if column.bounds[0] >= 0 and not column.centre]
+    for index in numbers.keys() - positive:
+        found[:, index] |= _is_far(values[:, index], _SIGNED_SLIP_DEVIATIONS, 0)
+        found[:, index] |= _is_cut_off(values[:, index], _SLIP_FACTOR * _deviation(values[:, index]) or np.inf)
+    logs = np.log(np.where(values > 0, values, np.nan))[:, positive]
+    for index, own in zip(positive, logs.T, strict=True):
+        found[:, index] |= _is_cut_off(own, np.log(_SLIP_FACTOR))
+    for deviations in logs, _residuals(values[:, positive], logs):
+        for index, own in zip(positive, deviations.T, strict=True):
+            found[:, index] |= _is_far(own, _SLIP_DEVIATIONS, np.log(_SLIP_FACTOR))
     return found
 
 
@@ -46,7 +54,7 @@ def scores(table: TableModel, schema: Schema, cells: Evidence, with_probabilitie
     """
     assert table.model.log_z
     impossible = schema.is_impossible(cells)
-    cells = all_cells.without(cells, impossible)
+    cells = cell_bounds.without(cells, impossible)
     found = _mean_log_density(table, cells)
     if with_probabilities:
         is_gap = np.isinf(cells.lower) & np.isinf(cells.upper)
@@ -76,13 +84,42 @@ def _log_marginal(table: TableModel, cells: Evidence) -> np.ndarray:
     return table.posterior(evidence).log_marginal() - np.where(evidence.unknown, 0, slopes).sum(1)
 
 
+def _residuals(values: np.ndarray, logs: np.ndarray) -> np.ndarray:
+    """What the other columns leave of each logarithm, in complete rows. It goes by ranks, which a slip hardly moves."""
+    rows = ~np.isnan(values).any(1)
+    n_rows, n_columns = np.count_nonzero(rows), values.shape[1]
+    found = np.full(values.shape, np.nan)
+    if n_columns > 1 and n_rows >= _ROWS_FOR_A_SLOPE * n_columns:
+        z = special.ndtri(stats.rankdata(values[rows], axis=0) / (n_rows + 1))
+        z -= z.mean(0)
+        precision = np.linalg.inv(z.T @ z / n_rows + _RIDGE * np.eye(n_columns))
+        predicted = z - z @ precision / precision.diagonal()
+        found[rows] = logs[rows] - predicted * [_deviation(column) for column in logs[rows].T]
+    return found
+
+
+def _deviation(values: np.ndarray) -> float:
+    """A robust standard deviation of the values that are not NaN."""
+    known = values[~np.isnan(values)]
+    return float(stats.median_abs_deviation(known, scale="normal")) if len(known) else 0.0
+
+
+def _is_cut_off(values: np.ndarray, gap: float) -> np.ndarray:
+    """The values that such a gap parts from a large majority. It finds slips even if most of the values are equal."""
+    known = np.sort(values[~np.isnan(values)])
+    groups = np.split(known, np.flatnonzero(np.diff(known) > gap) + 1)
+    bulk = max(groups, key=len)
+    if len(bulk) <= _LEAST_BULK * len(known):
+        return np.zeros(len(values), bool)
+    return (values < bulk[0]) | (values > bulk[-1])
+
+
 def _is_far(values: np.ndarray, n_deviations: float, least: float) -> np.ndarray:
     """If most values are equal, nothing tells how far is too far."""
-    if np.isnan(values).all():
+    deviation = _deviation(values)
+    if not deviation:
         return np.zeros(len(values), bool)
-    distances = np.abs(values - np.nanmedian(values))
-    deviation = _MAD_TO_STD * np.nanmedian(distances)
-    return (distances > max(n_deviations * deviation, least)) & (deviation > 0)
+    return np.abs(values - np.nanmedian(values)) > max(n_deviations * deviation, least)
 
 
 @partial(jit, float64=True)

@@ -13,7 +13,7 @@ from gammabm.inference.posterior import Evidence
 from gammabm.models.model import MAIN
 from gammabm.recipes import Settings
 from gammabm.runtime.compilation import to_device
-from gammabm.tables import cells, gaussian_em
+from gammabm.tables import cell_bounds, gaussian_em
 from gammabm.training.callbacks import OnProgress
 from gammabm.training.data import Data, check_size
 from gammabm.training.plan import Plan
@@ -45,7 +45,7 @@ class Start:
                     f"training with gaps or detection limits is for at most {MAX_COVARIANCE_COLUMNS:,} columns"
                 )
             signed = architecture.domain == "real"
-            censored = cells.with_latent_zeros(evidence, None if signed else np.zeros(n_columns))
+            censored = cell_bounds.with_latent_zeros(evidence, None if signed else np.zeros(n_columns))
             whitening, latent = gaussian_em.fit(censored, architecture.domain, config.random_state, on_progress)
             x = np.where(evidence.unknown, latent[0] if signed else latent[0].clip(0), x)
 

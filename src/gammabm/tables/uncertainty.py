@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Self
 
 import jax
 import msgspec
@@ -15,6 +15,8 @@ from gammabm.models.model import Network
 from gammabm.models.transforms import Whitening
 from gammabm.runtime.compilation import to_device
 
+_CEILING_WIDTHS = 1.5
+"""How far a draw may exceed its estimate and all the data, in standard deviations of its column's link."""
 _MOST_NETWORKS = 100
 """Beyond this many draws, several share one network."""
 _CENSORED_WEIGHT = 0.25
@@ -28,13 +30,29 @@ class Uncertainty(msgspec.Struct, frozen=True):
     """The errors on hidden cells, over those that the model expected."""
     counts: tuple[Annotated[float, Meta(gt=0)], ...] = ()
     """For each column of a whitened model, about how many values it was fitted to."""
+    largest: tuple[float, ...] = ()
+    """For each of those columns, the largest finite bound of any value."""
+
+    @classmethod
+    def of(cls, evidence: Evidence, spread: float) -> Self:
+        n_bounds = np.isfinite(evidence.lower).astype(int) + np.isfinite(evidence.upper)
+        measured, censored = (n_bounds == 2).sum(0), (n_bounds == 1).sum(0)
+        counts = np.maximum(measured, _CENSORED_WEIGHT * censored).clip(1)
+        bounds = np.vstack([evidence.lower, evidence.upper])
+        largest = bounds.max(0, where=np.isfinite(bounds), initial=0)
+        return cls(spread, tuple(counts.tolist()), tuple(largest.tolist()))
+
+    def ceilings(self, whitening: Whitening, estimates: np.ndarray) -> np.ndarray:
+        """The most that each cell may be drawn as. A heavy tail would give a rare draw that outweighs all the data."""
+        warp = jax.device_get(whitening.marginals)
+        return warp.unlink(warp.link(np.maximum(estimates, self.largest)) + _CEILING_WIDTHS * warp.width)
 
     def nominal(self, coverage: float) -> float:
         """The probability under the model of an interval that covers this share of true values."""
         from scipy import special
 
         if not 0 < coverage < 1:
-            raise InputError(f"interval={coverage!r} must be between 0 and 1, such as 0.9")
+            raise InputError(f"the coverage of an interval is {coverage!r}, but must be between 0 and 1, such as 0.9")
         return min(float(special.erf(self.spread * special.erfinv(coverage))), 1 - 1e-9)
 
     def networks(self, network: Network, n_draws: int, rng: np.random.Generator) -> Iterator[tuple[Network, int]]:
@@ -60,9 +78,3 @@ class Uncertainty(msgspec.Struct, frozen=True):
         matrix = whitening.matrix - whitening.matrix @ errors @ whitening.matrix
         marginals = replace(whitening.marginals, mean=whitening.marginals.mean + shifts * whitening.marginals.std)
         return replace(whitening, marginals=marginals, matrix=matrix)
-
-
-def counts_of(evidence: Evidence) -> tuple[float, ...]:
-    n_bounds = np.isfinite(evidence.lower).astype(int) + np.isfinite(evidence.upper)
-    measured, censored = (n_bounds == 2).sum(0), (n_bounds == 1).sum(0)
-    return tuple(np.maximum(measured, _CENSORED_WEIGHT * censored).clip(1).tolist())

@@ -21,7 +21,7 @@ from gammabm.inference.posterior.hamiltonian import Particles
 from gammabm.inference.posterior.importance import Weighted
 from gammabm.models.model import Network
 from gammabm.models.transforms import ModelTransform
-from gammabm.models.transforms.base import log_slopes
+from gammabm.models.transforms.base import HUGE, log_slopes
 from gammabm.runtime.blocks import map_rows
 from gammabm.runtime.compilation import jit
 from gammabm.runtime.random import Key
@@ -29,14 +29,15 @@ from gammabm.runtime.threads import in_threads
 
 _ROUNDS = 1, 8
 _LEAST_EFFECTIVE_SIZE = 40
+"""With this many, the error of the sampler adds about one percent to that of an estimate, or less."""
 _N_PARTICLES, _FEW_PARTICLES = 32, 4
 """The second number is for up to that many draws of a row."""
 _N_ANNEALING = 16
 _THINNING = 4
 _N_SUMMARY_ROUNDS = 8
 _FIRST_STEP_SIZE = 0.5
-_BATCH_VALUES = 2**12
-"""The cells of the rows that one thread solves at a time."""
+_BATCH_VALUES, _BATCH_COVARIANCES = 2**12, 2**21
+"""The most cells, and entries of covariance matrices, of the rows that one thread solves at a time."""
 
 
 @dataclass
@@ -78,7 +79,7 @@ class ParticleSampler:
     def summary(self, evidence: Evidence, key: Key, levels: tuple[float, ...]) -> np.ndarray:
         def summarise(y: np.ndarray) -> np.ndarray:
             estimate = self.network.transform.average(y)
-            quantiles = list(np.quantile(y, levels, 1)) if levels else []
+            quantiles = list(np.quantile(y, levels, 1, method="weibull")) if levels else []
             return self.shown(np.stack([estimate, *quantiles], 1))
 
         return self.reduce(evidence, key, summarise).swapaxes(0, 1)
@@ -92,7 +93,7 @@ class ParticleSampler:
         def of_chains(chains: Chains) -> np.ndarray:
             return function(self._rounds(chains, [2] + [1] * (_N_SUMMARY_ROUNDS - 1)))
 
-        return self._solve(evidence, keys.by_content(key, evidence.values), of_weighted, of_chains)
+        return self._solve(evidence, _content_keys(key, evidence), of_weighted, of_chains)
 
     def draws(self, evidence: Evidence, key: Key, n_draws: int) -> np.ndarray:
         n_particles = _FEW_PARTICLES if n_draws <= _FEW_PARTICLES else _N_PARTICLES
@@ -126,7 +127,7 @@ class ParticleSampler:
                 found.append(np.asarray(run.particles.log_weight, float)[:, 0])
             return np.logaddexp.reduce(found) - np.log(count)
 
-        row_keys = keys.by_content(key, evidence.values)
+        row_keys = _content_keys(key, evidence)
         of_warped = self._solve(evidence, row_keys, lambda weighted, _: weighted.log_mean(), of_chains)
         slopes = map_rows(partial(_log_slopes, self.network.transform), _stand_ins(evidence.values))
         return of_warped + np.where(evidence.unknown, 0, slopes).sum(1)
@@ -168,7 +169,7 @@ class ParticleSampler:
             pending = np.arange(len(own_keys))
             solved, results = [], []
             for n_rounds in _ROUNDS:
-                if len(pending):
+                if len(pending) and n_rounds * importance.N_DRAWS > least_size:
                     weighted = importance.draw(network, guide.take(pending), own_keys[pending], n_rounds)
                     is_enough = weighted.effective_size() >= least_size
                     if is_enough.any():
@@ -181,7 +182,7 @@ class ParticleSampler:
                 results.append(of_chains(Chains.start(guide.take(rows), own_keys[rows], n_particles))[: len(rows)])
             return np.concatenate(results)[np.concatenate(solved).argsort()]
 
-        size = max(1, min(_BATCH_VALUES // network.n_columns, 2**21 // network.n_columns**2))
+        size = max(1, min(_BATCH_VALUES // network.n_columns, _BATCH_COVARIANCES // network.n_columns**2))
         batches = (slice(start, start + size) for start in range(0, len(row_keys), size))
         return np.concatenate(list(in_threads(solve_batch, batches)))
 
@@ -224,6 +225,10 @@ def _warped_conditional(transform: ModelTransform, evidence: Evidence) -> Condit
     lower = np.where(unknown & (evidence.lower > transform.lowest_values()), low, -np.inf)
     upper = np.where(unknown & np.isfinite(evidence.upper), high, np.inf)
     return Conditional(transform.warped_precision(), high, unknown, lower, upper)
+
+
+def _content_keys(key: Key, evidence: Evidence) -> np.ndarray:
+    return keys.by_content(key, np.hstack([evidence.lower, evidence.upper]).clip(-HUGE, HUGE))
 
 
 def _stand_ins(x: np.ndarray) -> np.ndarray:

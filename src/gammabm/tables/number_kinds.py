@@ -11,8 +11,8 @@ from scipy import special
 from gammabm.errors import InputError
 from gammabm.inference.posterior import Evidence
 from gammabm.models.transforms.base import HUGE
-from gammabm.tables import cells as all_cells
-from gammabm.tables.cells import RawColumn
+from gammabm.tables import cell_bounds
+from gammabm.tables.cell_bounds import RawColumn
 from gammabm.tables.columns import Column, Kind, Label, Number
 
 _FEWEST_WHOLE = 5
@@ -24,13 +24,17 @@ _FEWEST_IN_A_PILE, _PILE_CHANCE = 3, 1e-3
 """An extreme value is an end of the scale if it is so much more common than its neighbours."""
 _CLIFF_SHARE = 0.01
 """Among few whole values, as on a rating scale, it is enough that it has this share of the cells."""
-_CROWDING_SHARE = 0.05
-"""A column ends at 1 or 100 if no value is above that, and this share of them is within a tenth of it."""
+_MISSED_BEYOND = 5
+"""A column ends at 1 or 100 if no value is above that, although a normal distribution would put so many there."""
 _LEAST_VARIATION = 1e-4
 """With a smaller standard deviation over the mean, float32 could not tell a column's values apart well."""
-_CODE_DEVIATIONS = 3
-"""A lone negative value is a code for a gap, such as -999, if it lies this many deviations below all the others."""
-_PERCENT_LABEL = re.compile(r"%|percent|(^|[^a-z])pct($|[^a-z])", re.IGNORECASE)
+_CODE = re.compile(r"-1|-9|-?(99+(\.9+)?|888+|777+)")
+_FEW_STEPS = 6
+_SHARING_SHARE = 0.25
+"""An end is taken to be that of a common scale if this share of the columns of whole numbers have it."""
+_N_NEIGHBOURS = 5
+_PERCENT_LABEL = re.compile(r"^(?!.*recover).*(%|percent|(^|[^a-z])pct($|[^a-z]))", re.IGNORECASE)
+"""A recovery is the one common percentage that may be above 100."""
 
 
 def infer(label: Label, cells: Evidence, kind: Kind | None, bounds: tuple[float | None, float | None] | None) -> Number:
@@ -40,13 +44,17 @@ def infer(label: Label, cells: Evidence, kind: Kind | None, bounds: tuple[float 
     if 0 < np.abs(_exact(cells)).max(initial=0) < 1 / HUGE:
         raise InputError(f"column {label!r} is all below {1 / HUGE:g}; change its units")
     low, high = bounds or (None, None)
-    if low is None and kind != "signed" and (kind == "positive" or not _is_signed(cells)):
+    codes = () if bounds or kind == "signed" else _codes(_exact(cells))
+    is_negative = (cells.upper < 0) & ~np.isin(cells.values, codes)
+    if low is None and kind != "signed" and (kind == "positive" or not is_negative.any()):
         low = 0
-    column = Number(label=label, allowed=(low, high))
+    column = Number(label=label, allowed=(low, high), codes=codes)
     cells = cells.take(~column.is_impossible(cells))
     is_whole = kind == "integer" if kind else _is_whole(cells)
     column = replace(column, is_whole=is_whole, is_coarse=is_whole and _is_coarse(_exact(cells)))
-    column = replace(column, ends=_ends(column, cells, bounds or (None, None)), has_latent_ends=True)
+    column = replace(column, ends=bounds or _ends(column, cells), has_latent_ends=True)
+    if not is_whole and not kind:
+        column = replace(column, steps=_steps(cells))
     is_signed = low is None or low < 0
     return _with_link(column, cells) if is_signed or column.is_coarse or _is_offset(cells) else column
 
@@ -54,7 +62,7 @@ def infer(label: Label, cells: Evidence, kind: Kind | None, bounds: tuple[float 
 def as_real(label: Label, cells: Evidence) -> Number:
     """A column that its model sees as it is, unless float32 would lose its digits."""
     column = Number(label=label, allowed=(None if (cells.upper < 0).any() else 0, None), is_whole=_is_whole(cells))
-    column = replace(column, ends=_ends(column, cells, (None, None)))
+    column = replace(column, ends=_ends(column, cells))
     return _with_link(column, cells) if _is_offset(cells) else column
 
 
@@ -64,9 +72,9 @@ def with_shared_ends(columns: Sequence[Column], raw: Sequence[RawColumn]) -> tup
     tops = Counter(column.ends[1] for column in wholes.values() if column.ends[1] is not None)
     shared = list(columns)
     for top, count in tops.most_common(1):
-        if count >= max(2, len(wholes) / 4):
+        if count >= max(2, _SHARING_SHARE * len(wholes)):
             for index, column in wholes.items():
-                lower, _ = all_cells.numbers(raw[index])
+                lower, _ = cell_bounds.numbers(raw[index])
                 if column.ends[1] is None and lower.max() <= top:
                     shared[index] = replace(column, ends=(column.ends[0], top))
     return tuple(shared)
@@ -76,14 +84,28 @@ def _exact(cells: Evidence) -> np.ndarray:
     return cells.lower[~cells.unknown]
 
 
-def _is_signed(cells: Evidence) -> bool:
-    negative = np.unique(cells.upper[cells.upper < 0])
-    others = _exact(cells)[_exact(cells) >= 0]
-    if len(negative) != 1 or len(others) < 2 or negative[0] % 1:
-        return bool(len(negative))
-    is_nines = re.fullmatch(r"-99+", f"{negative[0]:.0f}")
-    is_far = others.min() - negative[0] > _CODE_DEVIATIONS * others.std() > 0
-    return not (is_nines or is_far)
+def _codes(values: np.ndarray) -> tuple[float, ...]:
+    """The values that are written like the code for a gap, and that stand apart from all the others."""
+    distinct, counts = np.unique(values, return_counts=True)
+    is_like_a_code = np.array([bool(_CODE.fullmatch(f"{value:.12g}")) for value in distinct], bool)
+    others = values[~np.isin(values, distinct[is_like_a_code])]
+    if len(others) < 2:
+        return ()
+    low, high, span = others.min(), others.max(), np.ptp(others)
+    codes = []
+    for value, count in zip(distinct[is_like_a_code].tolist(), counts[is_like_a_code], strict=True):
+        could_be_chance = abs(value) < 100 and count < 2
+        is_far = max(low - value, value - high) > span > 0
+        is_only_negative = low >= 0 and value < -1
+        if (is_far or is_only_negative) and not could_be_chance:
+            codes.append(value)
+    return tuple(codes)
+
+
+def _steps(cells: Evidence) -> tuple[float, ...]:
+    values, counts = np.unique(_exact(cells), return_counts=True)
+    has_few = 0 < len(values) <= _FEW_STEPS and counts.min() >= _FEWEST_IN_A_PILE
+    return tuple(values.tolist()) if has_few and not cells.censored.any() else ()
 
 
 def _is_whole(cells: Evidence) -> bool:
@@ -106,18 +128,18 @@ def _is_offset(cells: Evidence) -> bool:
     return bool(len(exact) and 1e-14 * abs(exact.mean()) < exact.std() < _LEAST_VARIATION * abs(exact.mean()))
 
 
-def _ends(column: Number, cells: Evidence, stated: tuple[float | None, float | None]) -> tuple[float | None, ...]:
-    """Where the scale ends on each side. A censored cell that reaches beyond the measured values shows that it goes on."""
+def _ends(column: Number, cells: Evidence) -> tuple[float | None, float | None]:
+    """Where the scale ends on each side. A censored cell beyond the measured values shows that it goes on."""
     values, counts = np.unique(_exact(cells), return_counts=True)
-    low, high = stated
+    low = high = None
     if not len(values):
         return low, high
-    if low is None and not (cells.censored & (cells.lower < values[0])).any():
+    if not (cells.censored & (cells.lower < values[0])).any():
         if _is_pile(counts, column.is_whole):
             low = float(values[0])
         elif column.is_whole and values[0] >= 0 and column.allowed[0] == 0:
             low = min(float(values[0]), 1)  # rounding must not bring the first zero into a column
-    if high is None and not (cells.censored & (cells.upper > values[-1])).any():
+    if not (cells.censored & (cells.upper > values[-1])).any():
         high = float(values[-1]) if _is_pile(counts[::-1], column.is_whole) else _round_end(column.label, _exact(cells))
     return low, high
 
@@ -128,7 +150,7 @@ def _is_pile(counts: np.ndarray, is_whole: bool) -> bool:
         return False
     if is_whole and len(counts) <= _FEW_VALUES and counts[0] >= _CLIFF_SHARE * counts.sum():
         return True
-    expected = counts[1:6].mean()
+    expected = counts[1 : 1 + _N_NEIGHBOURS].mean()
     return bool(counts[0] > 2 * expected and special.pdtrc(counts[0] - 1, expected) < _PILE_CHANCE)
 
 
@@ -137,8 +159,8 @@ def _round_end(label: Label, values: np.ndarray) -> float | None:
     if values.min() < 0 or np.ptp(values) == 0:
         return None
     for end in 1.0, 100.0:
-        n_near = np.count_nonzero(values > 0.9 * end)
-        if values.max() <= end and n_near >= max(_CROWDING_SHARE * len(values), _FEWEST_IN_A_PILE):
+        n_expected = len(values) * special.ndtr((values.mean() - end) / values.std())
+        if values.max() <= end and n_expected >= _MISSED_BEYOND:
             return end
     return 100.0 if values.max() <= 100 and _PERCENT_LABEL.search(str(label)) else None
 

@@ -1,7 +1,8 @@
 """What the cells of a table say about their true values: a number, a gap, "<0.5", "> 2420" or an interval."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import date, time, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from gammabm.tables.columns import Category, Column, Ignored, Kind, Label, Level
 
 _MOST_STAND_INS = 4
 """Laboratories write a non-detect as 0 or as a share of the limit. More distinct values below it are measurements."""
-_MOST_READINGS = 0.2
-"""Instruments also give raw readings below their limit. They may be this share of a column's distinct values."""
+_READINGS_SHARE, _MOST_READINGS = 0.2, 50
+"""Instruments also give a few raw readings below their limit. The share is of a column's distinct values."""
+DATES = date, time, timedelta, np.datetime64, np.timedelta64
 _CENSORED = re.compile(r"(<=|>=|[<>≤≥])?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
 
 
@@ -56,11 +58,13 @@ def numbers(raw: RawColumn) -> np.ndarray:
 
 
 def bounds_of(cell: Any) -> tuple[float, float] | None:
-    """The bounds of one cell, or None for text that is no number. The true value lies strictly between them."""
+    """The bounds that the true value lies strictly between, or None for a date or for text that is no number."""
     if cell is None:
         return -np.inf, np.inf
     if hasattr(cell, "closed_left"):
         return _interval(float(cell.left), float(cell.right), cell.closed_left, cell.closed_right)
+    if isinstance(cell, DATES):
+        return None
     if not isinstance(cell, str):
         return float(cell), float(cell)
     match = _CENSORED.fullmatch(cell.replace("−", "-"))
@@ -91,13 +95,27 @@ def with_limits(cells: Evidence, limits: np.ndarray | None) -> Evidence:
 
 def check_limits(cells: Evidence, limits: np.ndarray | None, labels: Sequence[Label]) -> None:
     """Refuse a limit that would replace real measurements, as one in the wrong unit does."""
+
+    def most(n_distinct: int) -> float:
+        stand_ins = np.clip(n_distinct - 1, _MOST_STAND_INS / 2, _MOST_STAND_INS)
+        return np.clip(_READINGS_SHARE * n_distinct, stand_ins, _MOST_READINGS)
+
+    _check(cells, limits, labels, most)
+
+
+def check_batch(cells: Evidence, limits: np.ndarray | None, labels: Sequence[Label]) -> None:
+    """The same for rows to fill. No part of a table that `check_limits` accepts can fail it."""
+    _check(cells, limits, labels, lambda n_distinct: max(n_distinct - 1, _MOST_READINGS))
+
+
+def _check(cells: Evidence, limits: np.ndarray | None, labels: Sequence[Label], most: Callable[[int], float]) -> None:
     if limits is None:
         return
     for index in np.flatnonzero(limits).tolist():
         values = cells.values[:, index]
         measured = np.unique(values[values > 0]).astype(np.float32)
         n_replaced = np.count_nonzero(measured < limits[index])
-        if n_replaced > max(_MOST_STAND_INS, _MOST_READINGS * len(measured)):
+        if n_replaced > most(len(measured)):
             raise InputError(
                 f"the detection limit {limits[index]:g} of column {labels[index]!r} would replace {n_replaced:,} "
                 "different measured values; check its unit and its column, write each non-detect as 0, and write a "
@@ -120,7 +138,7 @@ def without(cells: Evidence, hidden: np.ndarray) -> Evidence:
 
 def _below(cells: Evidence, limits: np.ndarray) -> np.ndarray:
     """The comparison is in float32, like the limits, so that a value at its limit is never below it."""
-    return (cells.values >= 0) & (cells.values.astype(np.float32) < limits)
+    return (cells.values.astype(np.float32) < limits) & (limits > 0)
 
 
 def _interval(low: float, high: float, has_low: bool, has_high: bool) -> tuple[float, float]:
@@ -133,8 +151,8 @@ def _bounds_or_error(label: Label, cell: Any) -> tuple[float, float]:
     bounds = bounds_of(cell)
     if bounds is None:
         raise InputError(
-            f"column {label!r} holds the text {cell!r} among its numbers; write a gap as NaN, a decimal point as '.', "
-            "and a value beyond a limit as '<0.5' or '>2420', or else name the column's kind in `kinds`"
+            f"column {label!r} holds {cell!r} among its numbers; write a non-detect with its limit as '<0.5', a gap as "
+            "NaN, and a number with a decimal point and no unit, or else name the column's kind in `kinds`"
         )
     return bounds
 
