@@ -19,7 +19,7 @@ _CEILING_WIDTHS = 1.5
 """How far a draw may exceed its estimate and all the data, in standard deviations of its column's link."""
 _MOST_NETWORKS = 100
 """Beyond this many draws, several share one network."""
-_CENSORED_WEIGHT = 0.25
+_CENSORED_WEIGHT = 0.2
 """In a column with few measured values, one that lies beyond a bound tells about this much of what they do."""
 _ROWS_FOR_A_COLUMN = 5
 """In a wider table shrinkage holds the coefficients in place, so they vary as they would with this many rows."""
@@ -37,7 +37,9 @@ class Uncertainty(msgspec.Struct, frozen=True):
     def of(cls, evidence: Evidence, spread: float) -> Self:
         n_bounds = np.isfinite(evidence.lower).astype(int) + np.isfinite(evidence.upper)
         measured, censored = (n_bounds == 2).sum(0), (n_bounds == 1).sum(0)
-        counts = np.maximum(measured, _CENSORED_WEIGHT * censored).clip(1)
+        # Beyond a bound the model extrapolates, which magnifies its error by about the inverse of the measured share.
+        informative = measured**2 / (measured + censored).clip(1)
+        counts = np.maximum(informative, _CENSORED_WEIGHT * censored).clip(1)
         bounds = np.vstack([evidence.lower, evidence.upper])
         largest = bounds.max(0, where=np.isfinite(bounds), initial=0)
         return cls(spread, tuple(counts.tolist()), tuple(largest.tolist()))

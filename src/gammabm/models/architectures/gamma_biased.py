@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from gammabm.models.architectures.base import Params, RBMArchitecture
 from gammabm.models.rbm import RBM
-from gammabm.models.transforms.whitening import LOG_STD
+from gammabm.models.transforms.whitening import FEW_UNITS, LOG_STD
 from gammabm.models.units import Bernoulli, Gamma
 
 LEAST_SHAPE = 0.05
@@ -64,7 +64,7 @@ class BiasedGammaBernoulli(RBMArchitecture):
         Among many units each would then be too weak to tell rows apart, so those start as they do unwhitened.
         """
         n_columns, n_hidden = rows.shape[1], self.n_components
-        if n_hidden > 32:
+        if n_hidden > FEW_UNITS:
             return self.initialise(rng, rows)
         log_shape = rng.normal(-np.log(n_hidden * LOG_STD**2), 0.3, (n_columns, n_hidden))
         return {

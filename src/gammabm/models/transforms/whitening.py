@@ -1,6 +1,6 @@
 """The transform of a whitened model, which warps each column, decorrelates the columns and compresses the tails."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import jax
@@ -13,9 +13,10 @@ from gammabm.models.transforms.base import Composed, Domain, ModelTransform, Tra
 from gammabm.models.transforms.steps import Compress, Exp, Linear, Rectify
 from gammabm.models.transforms.warp import Warp
 
-LOG_STD = 0.05
-"""The `log_std` of a new model. The logarithm of a gamma unit has about minus this for its skewness, which no data can
-correct below a detection limit. At 0.15, non-detects were drawn noticeably too low."""
+FEW_UNITS = 32
+LOG_STD, _LOG_STD_OF_MANY = 0.05, 0.15
+"""The `log_std` for up to `FEW_UNITS` hidden units, and for more. The logarithm of a gamma unit has about minus this
+for its skewness, which no data can correct below a detection limit. But many units learn far more with the second."""
 MAX_MIXED_COLUMNS = 256
 """Above this, a determinant at every update costs too much, and the whitening matrix is not learned."""
 _CORRECTION_SCALE = 0.5
@@ -56,6 +57,10 @@ class Whitening(ModelTransform):
         if n_columns <= MAX_MIXED_COLUMNS:
             params["matrix"] = np.zeros((n_columns, n_columns), np.float32)
         return cls(domain, marginals, floor, matrix, shrinkage, noise, np.float32(LOG_STD), params)
+
+    def suited_to(self, n_units: int) -> Self:
+        """For an RBM with this many hidden units."""
+        return replace(self, log_std=np.float32(LOG_STD if n_units <= FEW_UNITS else _LOG_STD_OF_MANY))
 
     @classmethod
     def template(cls, domain: Domain, n_columns: int) -> Self:
