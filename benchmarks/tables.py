@@ -113,7 +113,7 @@ def pooling(data: Path, n_tables: int = 100, n_draws: int = 20) -> None:
         slopes, (squares,), *_ = np.linalg.lstsq(design, np.log(x[:, -1]))
         return slopes[0], squares / (len(x) - 3) * np.linalg.inv(design.T @ design)[0, 0]
 
-    def one(share: float, seed: int) -> tuple[float, float, float, bool]:
+    def one(share: float, seed: int) -> tuple[float, ...]:
         rng = np.random.default_rng([seed, round(100 * share)])
         z = rng.multivariate_normal(np.zeros(4), 0.4 + 0.6 * np.eye(4), 200)
         x = np.exp(np.c_[z, 0.6 * z[:, 0] + 0.3 * z[:, 1] + rng.normal(0, 0.7, len(z))])
@@ -125,12 +125,14 @@ def pooling(data: Path, n_tables: int = 100, n_draws: int = 20) -> None:
         total = variances.mean() + between
         reach = stats.t.ppf(0.975, (n_draws - 1) * (total / between) ** 2) * total**0.5
         halved = np.where(x < limits, limits / 2, x)
-        return regress(x)[0], regress(halved)[0], slopes.mean(), abs(slopes.mean() - 0.6) < reach
+        whole, variance = regress(x)
+        is_covered = abs(whole - 0.6) < stats.t.ppf(0.975, len(x) - 3) * variance**0.5
+        return whole, is_covered, regress(halved)[0], slopes.mean(), abs(slopes.mean() - 0.6) < reach
 
     rows = (
         (f"{share:.0%}", *np.mean([one(share, s) for s in range(n_tables)], 0).tolist()) for share in (0.2, 0.4, 0.6)
     )
-    table(["Censored", "Slope without censoring", "Half the limit", "Pooled", "Coverage of 95% intervals"], rows)
+    table(["Censored", "Slope without censoring", "Its coverage", "Half the limit", "Pooled", "Its coverage"], rows)
 
 
 def density(data: Path) -> None:

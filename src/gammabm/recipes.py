@@ -17,17 +17,31 @@ from gammabm.models.architectures.conventional import GaussianBernoulli
 from gammabm.models.architectures.gamma_biased import BiasedGammaBernoulli
 from gammabm.models.config import TrainingConfig
 
-Recipe = Literal["default", "paper", "generative", "restoration", "phase-free"]
+Recipe = Literal["default", "paper", "generative", "monitor", "restoration", "phase-free"]
 RECIPES: tuple[str, ...] = get_args(Recipe)
 Situation = Mapping[str, Any]
-"""The user's options, the defaults so far, and the facts `data` ("audio" or "table"), `n_rows` and `n_columns`."""
+"""The user's options, the defaults so far, and the facts `data` ("audio" or "table"), `n_rows`, `n_columns` and,
+for audio, `n_stacked` and the user's own `whiten_frames`."""
 
+Past = Annotated[int, Meta(ge=0, le=16)]
+FalseAlarms = Annotated[float, Meta(ge=0, le=0.5)]
+
+MAX_WINDOW_COLUMNS = 4096
+"""The most values in a frame and its past together. The cost of their regression grows with the cube of that."""
 ROWS_FOR_A_UNIT = 100
 """With this many rows for each hidden unit, a whitened model does not overfit, and needs no early stopping."""
 
 
 def _has_room_for_a_covariance(situation: Situation) -> bool:
     return situation["n_columns"] <= MAX_COVARIANCE_COLUMNS
+
+
+def _past(situation: Situation) -> int | None:
+    """Three frames, unless the user has refused whitening, or the rows are too wide or hold several frames."""
+    is_possible = (
+        situation["density"] and situation["n_stacked"] == 1 and 4 * situation["n_columns"] <= MAX_WINDOW_COLUMNS
+    )
+    return 3 if is_possible and situation["whiten_frames"] is not False else None
 
 
 def _unwhitened_units(situation: Situation) -> int:
@@ -80,9 +94,9 @@ DEFAULTS: list[tuple[dict[str, Any], dict[str, Any]]] = [
     ({}, {"n_iter": 100, "length_factor": 130.0, "batch_size": 100, "random_state": 0}),
     ({}, {"learning_rate": 0.01, "decay": "none", "beta1": 0.9, "beta2": 0.999, "gibbs_steps": 1, "persistent": False}),
     ({}, {"density": False, "whiten": False, "search": False, "binary": False, "finetune": False}),
-    ({}, {"imputer": False, "noise_steps": 0}),
+    ({}, {"imputer": False, "noise_steps": 0, "past": None, "false_alarms": 0.0}),
     ({}, {"sample_rate": 16_000, "window": "blackman", "window_seconds": 0.016, "hops_in_a_window": 4}),
-    ({}, {"gain": False, "top_db": 50.0, "n_mels": None, "context": 0, "context_step": 1}),
+    ({}, {"gain": False, "top_db": 50.0, "n_mels": None, "context": 0, "context_step": 1, "smoothing": 1}),
     ({}, {"biases": "bd", "rate_link": "softplus", "shape_link": "softplus", "epsilon": 0.0, "decoder": "mean"}),
     ({"kind": "gamma-balanced"}, {"t": 0.5, "s": 0.01, "prior_weight": 1.0}),
     ({"kind": "bernoulli"}, {"normalisation": "max"}),
@@ -101,7 +115,11 @@ DEFAULTS: list[tuple[dict[str, Any], dict[str, Any]]] = [
     ({"recipe": "generative"}, {"n_components": 400, "length_factor": 900.0, "persistent": True, "density": True}),
     ({"recipe": "generative", "kind": "gamma"}, {"learning_rate": 0.03}),
     ({"recipe": "generative", "kind": "gauss-amp"}, {"learning_rate": 0.005}),
-    ({"recipe": "generative", "data": "audio"}, {"imputer": _has_room_for_a_covariance}),
+    ({"recipe": "generative", "data": "audio"}, {"imputer": _has_room_for_a_covariance, "past": _past}),
+
+    ({"recipe": "monitor"}, {"n_components": 128, "learning_rate": 0.01, "persistent": True, "density": True}),
+    ({"recipe": "monitor"}, {"false_alarms": 0.05, "gain": False, "top_db": 300.0, "n_mels": 64, "smoothing": 8}),
+    ({"recipe": "monitor"}, {"window": "hann", "window_seconds": 0.064, "hops_in_a_window": 2}),
 
     ({"recipe": ("default", "generative"), "kind": "gamma-gamma"}, {"n_components": 200, "normalisation": "mean"}),
 
@@ -130,6 +148,10 @@ class Companions(options.Options):
     """Whether to train a `Filler`."""
     noise_steps: Annotated[int, Meta(ge=0, le=10**6)]
     """The number of updates for a `Denoiser`. With 0, there is none."""
+    past: Past | None
+    """The frames from which a whitened density of audio predicts each frame. With None, there is no such density."""
+    false_alarms: FalseAlarms
+    """The share of normal recordings that `detect` is to flag. With 0, no threshold is set."""
 
 
 @dataclass(frozen=True)
@@ -160,10 +182,16 @@ class Settings:
 
 _RECIPE_ACCEPTS: dict[str, Callable[[type[Architecture]], bool]] = {
     "generative": lambda variant: issubclass(variant, RBMArchitecture) and variant is not BalancedGammaBernoulli,
+    "monitor": lambda variant: variant is BiasedGammaBernoulli,
     "restoration": lambda variant: variant is BiasedGammaBernoulli,
     "phase-free": lambda variant: variant is BiasedGammaBernoulli,
 }
-_COMPANION_NEEDS = {"imputer": (BiasedGammaBernoulli, GaussianBernoulli), "noise_steps": (BiasedGammaBernoulli,)}
+_COMPANION_NEEDS = {
+    "imputer": (BiasedGammaBernoulli, GaussianBernoulli),
+    "noise_steps": (BiasedGammaBernoulli,),
+    "past": (BiasedGammaBernoulli, GaussianBernoulli),
+    "false_alarms": (BiasedGammaBernoulli,),
+}
 
 
 def defaults(given: Situation, unused: frozenset[str] = frozenset()) -> dict[str, Any]:
@@ -179,10 +207,10 @@ def defaults(given: Situation, unused: frozenset[str] = frozenset()) -> dict[str
     return found
 
 
-def resolve(chosen: Mapping[str, Any], n_columns: int = 1, n_rows: int | None = None) -> Settings:
+def resolve(chosen: Mapping[str, Any], n_columns: int = 1, n_rows: int | None = None, n_stacked: int = 1) -> Settings:
     """Complete a user's options from their recipe. An option that would have no effect is refused.
 
-    `n_rows` is given for a table, and not for audio.
+    `n_rows` is given for a table, and not for audio. `n_stacked` is the number of frames in a row of audio.
     """
     chosen = {"kind": "gamma", "recipe": "default"} | options.given(chosen)
     options.refuse_unknown(chosen, known_options())
@@ -195,11 +223,14 @@ def resolve(chosen: Mapping[str, Any], n_columns: int = 1, n_rows: int | None = 
     for name, value in chosen.items():
         if name in unused and value is not False:
             raise _inapplicable(name, variant)
-    if chosen.get("whiten") and n_rows is None:
-        raise InputError("option 'whiten' is for tables; the audio tasks need a model that keeps frequencies apart")
+    # Codes and filled bands need a main model that keeps frequencies apart, so for audio a second one is whitened.
+    whiten_frames = chosen.pop("whiten", None) if n_rows is None else None
+    if whiten_frames:
+        chosen.setdefault("past", 3)
 
     chosen = {name: value for name, value in chosen.items() if name not in unused}
     facts = {"data": "audio" if n_rows is None else "table", "n_rows": n_rows, "n_columns": n_columns}
+    facts |= {"n_stacked": n_stacked, "whiten_frames": whiten_frames}
     values = defaults(chosen | facts | {"parametrisation": variant.parametrisation}, unused)
     values |= variant.own_defaults() | chosen
     settings = Settings(
@@ -208,6 +239,7 @@ def resolve(chosen: Mapping[str, Any], n_columns: int = 1, n_rows: int | None = 
         options.parse(Companions, Companions.among(values)),
     )
     _check_together(settings, chosen)
+    _check_past(settings.companions.past, n_columns, n_stacked)
     if n_columns > MAX_COVARIANCE_COLUMNS and (settings.companions.imputer or settings.training.whiten):
         name = "imputer" if settings.companions.imputer else "whiten"
         raise InputError(f"option {name!r} is for at most {MAX_COVARIANCE_COLUMNS:,} columns, not {n_columns:,}")
@@ -261,6 +293,13 @@ def _inapplicable(name: str, variant: type[Architecture]) -> InputError:
     return InputError(f"option {name!r} is for the kinds {', '.join(kinds)}, not {variant.kind!r}")
 
 
+def _check_past(past: int | None, n_columns: int, n_stacked: int) -> None:
+    if past is not None and n_stacked > 1:
+        raise InputError("past and context exclude each other: a row with context already holds the frames before it")
+    if past is not None and ((past + 1) * n_columns > MAX_WINDOW_COLUMNS or n_columns > MAX_COVARIANCE_COLUMNS):
+        raise InputError(f"past={past} is too much for frames of {n_columns:,} columns; use a shorter window")
+
+
 def _check_together(settings: Settings, chosen: Mapping[str, Any]) -> None:
     config, companions = settings.training, settings.companions
     if config.finetune and config.binary:
@@ -272,6 +311,8 @@ def _check_together(settings: Settings, chosen: Mapping[str, Any]) -> None:
         )
     if config.whiten and not config.density:
         raise InputError("whiten needs density: use recipe='generative', which sets both")
+    if not config.density and (companions.past is not None or companions.false_alarms):
+        raise InputError("whiten, past and false_alarms need density: use the recipe 'generative' or 'monitor'")
     if config.finetune and companions.noise_steps:
         raise InputError("finetune and noise_steps exclude each other: a fine-tuned model cannot serve as a prior")
     if config.binary and chosen.get("search") is False:

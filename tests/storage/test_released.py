@@ -78,9 +78,9 @@ def test_the_packaged_restoration_model_is_whole_after_saving_and_pickling(tmp_p
     for again in saved_again(model, tmp_path), pickle.loads(pickle.dumps(model)):
         assert again.bundle.models.keys() == model.bundle.models.keys()
         np.testing.assert_equal(released.audio_results(again), results)
-    # Its RBMs are those of the release, and its denoiser is newer.
-    of_denoiser = {key: expected_results(4)[f"packaged-restoration/{key}"] for key in ("denoised", "snr_db")}
-    check("packaged-restoration", results | of_denoiser)
+    # Its RBMs are those of the release, and its denoiser and its temporal model are newer.
+    newer = {key: expected_results(4)[f"packaged-restoration/{key}"] for key in ("denoised", "snr_db", "timeline")}
+    check("packaged-restoration", results | newer)
 
 
 @pytest.mark.parametrize("name", released.PACKAGED_CODES)

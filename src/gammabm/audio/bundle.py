@@ -2,7 +2,7 @@
 
 Every bundle has a "main" model. A role that has no model of its own falls to the main one:
 
-- "density" scores, samples and fills bands, with the help of its filler if it has one.
+- "density" scores, samples and fills bands. Its temporal model takes over the first two, and its filler the last.
 - "prior" describes clean sound. With its denoiser, it finds and removes noise. If it is a prior of speech, its
   detector keeps all repairs to the speech.
 - "real" and "binary" make the codes of each type.
@@ -18,6 +18,8 @@ from gammabm.audio.repair.denoiser.model import DENOISER, Denoiser
 from gammabm.audio.repair.restorer import Examiner
 from gammabm.audio.repair.speech.model import DETECTOR, SpeechDetector
 from gammabm.audio.spectral import SpectralModel
+from gammabm.audio.tasks.detection import THRESHOLDS, Thresholds
+from gammabm.audio.temporal import TEMPORAL, Temporal
 from gammabm.errors import InputError
 from gammabm.filling import storing
 from gammabm.filling.model import FILLER, Filler
@@ -42,6 +44,10 @@ class Bundle:
     @property
     def filler(self) -> Filler | None:
         return self.companion("density", FILLER)
+
+    @property
+    def temporal(self) -> Temporal | None:
+        return self.companion("density", TEMPORAL)
 
     @property
     def denoiser(self) -> Denoiser | None:
@@ -86,6 +92,10 @@ class Bundle:
                 models[name] = SpectralModel.from_entry(entry)
             elif companion == FILLER and owner in models:
                 models[name] = storing.to_filler(entry, models[owner].model)
+            elif companion == TEMPORAL and owner in models:
+                models[name] = Temporal.from_entry(entry, models[owner].model)
+            elif companion == THRESHOLDS and owner in models:
+                models[name] = Thresholds.from_entry(entry)
             elif companion == DENOISER and owner in models:
                 models[name] = Denoiser.from_entry(entry)
             elif companion == DETECTOR and owner in models:

@@ -24,14 +24,16 @@ from gammabm.audio.repair.outcome import Outcome
 from gammabm.audio.repair.restorer import Opener, Request, Restorer
 from gammabm.audio.spectral import SpectralModel
 from gammabm.audio.tasks import codes as coding
-from gammabm.audio.tasks import synthesis
+from gammabm.audio.tasks import detection, synthesis
+from gammabm.audio.tasks.density import log_densities
+from gammabm.audio.tasks.detection import THRESHOLDS, Detection, Thresholds
 from gammabm.audio.tasks.frames import rows_and_levels
 from gammabm.audio.tasks.novelty import Novelty, novelty
 from gammabm.audio.tasks.reconstruction import SpectralTransform, resynthesise, through_rows
 from gammabm.errors import InputError, OnError, stop
 from gammabm.inference import binary_codes
 from gammabm.interop.machine import Machine
-from gammabm.models.model import Model
+from gammabm.models.model import MAIN, Model
 from gammabm.models.paper_form import PaperParameters, Part, paper_parameters
 from gammabm.models.records import Record
 from gammabm.storage import container
@@ -287,10 +289,32 @@ class AudioModel:
         """`score` an audio file."""
         return self._score(lambda: decoding.opened(source))
 
+    def score_samples(self, waveform: ArrayLike, sr: int) -> np.ndarray:
+        """The log density of each row of `frames` given the earlier ones, in nats, as (channels, frames)."""
+        density = self.require_density()
+        return log_densities(density.model, self.bundle.temporal, density.front_end, from_array(waveform, sr))
+
+    def detect(self, waveform: ArrayLike, sr: int) -> Detection:
+        """Whether the recording sounds unlike those that a monitor was trained on, and when."""
+        return detection.detect(self.model, self.front_end, self.require_thresholds(), from_array(waveform, sr))
+
+    def detect_file(self, source: PathLike) -> Detection:
+        """`detect` in an audio file, which is read a piece at a time."""
+        thresholds = self.require_thresholds()
+        with decoding.opened(source) as sound:
+            return detection.detect(self.model, self.front_end, thresholds, sound)
+
+    def require_thresholds(self) -> Thresholds:
+        """Raise `InputError` unless the model can `detect`."""
+        found = self.bundle.companion(MAIN, THRESHOLDS)
+        if not found:
+            raise InputError("this model has no threshold; train one with `gammabm train --recipe monitor`")
+        return found
+
     def sample(self, seconds: float = 3.0, *, random_state: int | None = None) -> np.ndarray:
         """A waveform drawn from the model, at its own rate. Calls differ unless they have the same `random_state`."""
         density = self.require_density()
-        return synthesis.synthesise(density.model, density.front_end, seconds, random_state)
+        return synthesis.synthesise(density.model, self.bundle.temporal, density.front_end, seconds, random_state)
 
     def require_density(self) -> SpectralModel:
         """The model that gives densities. Raise `InputError` if there is none."""
@@ -326,11 +350,11 @@ class AudioModel:
     def _score(self, opener: Opener) -> Score:
         self.check_can_score()
         density = self.bundle.density
-        if density and density.typical_energy:
+        if density:
             with opener() as sound:
-                rated = novelty(density.model, density.front_end, density.typical_energy, sound)
+                rated = novelty(density, self.bundle.temporal, sound)
         else:
-            rated = Novelty(np.full((1, 1), np.nan), self.front_end.frame_rate)
+            rated = Novelty.unknown(self.front_end.frame_rate)
         found = self.bundle.examiner(opener)
         return Score(**vars(found), **vars(rated))
 

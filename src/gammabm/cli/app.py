@@ -8,6 +8,7 @@ import typer
 from gammabm.cli import (
     codes,
     console,
+    detect,
     evaluate,
     generative,
     info,
@@ -39,6 +40,7 @@ for command in (
     codes.decode,
     generative.score,
     generative.sample,
+    detect.detect,
     info.info,
     inspection.inspect,
     paper.reproduce,

@@ -25,4 +25,5 @@ Format = Annotated[
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+Csv = Annotated[bool, Option("--csv", help="Print CSV instead of a table.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]

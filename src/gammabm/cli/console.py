@@ -1,7 +1,9 @@
 """Results go to stdout; progress, notes and errors go to stderr."""
 
+import csv
 import json
 import math
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -37,6 +39,14 @@ def naming(path: object, error: InputError) -> InputError:
 def printable(text: str) -> str:
     """The text on one line, with every character that a terminal would act on escaped."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def print_csv(rows: Sequence[Sequence[Any]]) -> None:
+    """Each row after the header starts with a path, which is written so that a spreadsheet keeps it as text."""
+    header, *lines = rows
+    paths = [printable(path if re.match(r"[^\W\d]|/|\.\./", path) else f"./{path}") for path, *_ in lines]
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerows([header, *([path, *line[1:]] for path, line in zip(paths, lines, strict=True))])
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

@@ -1,16 +1,13 @@
 """gammabm score and sample"""
 
-import csv
 import math
-import re
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from gammabm.cli import console, runtime
-from gammabm.cli.arguments import Force, Inputs, Json, ModelPath, Seed
+from gammabm.cli.arguments import Csv, Force, Inputs, Json, ModelPath, Seed
 from gammabm.errors import InputError
 
 _COLUMNS = {
@@ -29,7 +26,7 @@ def score(
     inputs: Inputs,
     model: ModelPath = None,
     json: Json = False,
-    as_csv: Annotated[bool, Option("--csv", help="Print CSV instead of a table.")] = False,
+    as_csv: Csv = False,
     plot: Annotated[
         Path | None, Option(help="Plot how unusual each frame is, to a .png file or, for several inputs, a folder.")
     ] = None,
@@ -71,8 +68,8 @@ def score(
         if json:
             console.print_json(rows)
         elif as_csv:
-            lines = [[_inert(row["file"]), *(_cell(row[name], "", "") for name in _COLUMNS)] for row in rows]
-            csv.writer(sys.stdout, lineterminator="\n").writerows([header, *lines])
+            lines = [[row["file"], *(_cell(row[name], "", "") for name in _COLUMNS)] for row in rows]
+            console.print_csv([header, *lines])
         elif rows:
             lines = [[row["file"], *(_cell(row[name], form, "-") for name, form in _COLUMNS.items())] for row in rows]
             console.print_table([header, *lines])
@@ -116,8 +113,3 @@ def _cell(value: Any, form: str, empty: str) -> str:
     if isinstance(value, list):
         return " ".join(value) or empty
     return empty if math.isnan(value) else format(value, form)
-
-
-def _inert(name: str) -> str:
-    """The same path in a form that a spreadsheet cannot take for a formula or a number."""
-    return console.printable(name if re.match(r"[^\W\d]|/|\.\./", name) else f"./{name}")

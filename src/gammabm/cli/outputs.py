@@ -81,6 +81,15 @@ def choices(names: Sequence[str], sources: Sequence[Source], output: Path, suffi
     """As `for_each`, but with a target for each suffix that a source's output may get."""
     if is_one_file(names, output):
         return [[_checked_name(output, suffixes(sources[0].path))]]
+    return _under(sources, output, suffixes)
+
+
+def in_folder(sources: Sequence[Source], folder: Path, suffix: str) -> list[Path]:
+    """As `for_each`, but `folder` is never taken for the name of a file."""
+    return [target for (target,) in _under(sources, folder, lambda _: [suffix])]
+
+
+def _under(sources: Sequence[Source], output: Path, suffixes: Suffixes) -> list[list[Path]]:
     wanted = {source: _suffixes_in_batch(source.path, suffixes) for source in sources}
     pairs = [(source, suffix) for source in sources for suffix in wanted[source]]
     if not output.is_dir() and any(suffix and output.suffix.lower() == suffix.lower() for _, suffix in pairs):

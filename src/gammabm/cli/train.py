@@ -28,7 +28,8 @@ def train(
         int | None, Option(help="The number of hidden units. Default: 800 in the default recipe.")
     ] = None,
     recipe: Annotated[
-        str | None, Option(help="The set of default options: default, paper, generative, restoration or phase-free.")
+        str | None,
+        Option(help="The set of default options: default, paper, generative, monitor, restoration or phase-free."),
     ] = None,
     epochs: Annotated[
         int | None,
@@ -44,6 +45,9 @@ def train(
     ] = None,
     hop_length: Annotated[
         int | None, Option(help="The STFT hop in samples. Default: a quarter of the window in the default recipe.")
+    ] = None,
+    past: Annotated[
+        int | None, Option(help="In the generative recipe, the frames that each frame is predicted from. Default: 3.")
     ] = None,
     binary: Annotated[bool, Option("--binary", help="After training, fit a decoder for `encode --binary`.")] = False,
     finetune: Annotated[
@@ -94,6 +98,7 @@ def train(
         "sample_rate": sample_rate,
         "n_fft": n_fft,
         "hop_length": hop_length,
+        "past": past,
         "binary": binary or None,
         "finetune": finetune or None,
     }

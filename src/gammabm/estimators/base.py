@@ -146,7 +146,7 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEst
         if self.n_components is None:
             chosen["n_components"] = n_components
         settings = recipes.resolve(chosen, shape[1], shape[0])
-        if settings.companions.noise_steps:
+        if settings.companions.noise_steps or settings.companions.false_alarms:
             raise InputError(f"recipe {self.recipe!r} is for audio; for a table, use recipe='generative'")
         return settings
 

@@ -21,6 +21,8 @@ _BLOCK = 256
 """One compiled call of a walk gives this many rows. Exact samples are drawn in blocks four times as large."""
 _CHAINS = 64
 """This many chains are annealed together."""
+_SWEEPS = 10
+"""Between two rows of the same chain."""
 _LARGE_MODEL_HASTE, _SMALL_MODEL_HASTE = 20, 3
 """The exponents of the annealing schedule. The chains of a large model spend more of their steps close to it."""
 
@@ -39,6 +41,18 @@ def sample(model: Model, n_rows: int, seed: int, n_steps: int | None = None) -> 
     states = hidden_states(model, n_blocks, size, seed, None if exact else n_steps)
     rows = [np.asarray(_visible(model.network, random.key(seed, 1, index), h)) for index, h in enumerate(states)]
     return np.concatenate(rows)[:n_rows]
+
+
+def many(model: Model, n_rows: int, seed: int) -> np.ndarray:
+    """Rows that are far cheaper than those of `sample`, because many share a chain. Neighbours never do."""
+    if likelihood.can_enumerate(model):
+        return sample(model, n_rows, seed)
+    (h,) = hidden_states(model, 1, _CHAINS, seed, default_steps(model.network))
+    blocks = []
+    for index in range(-(-n_rows // _CHAINS)):
+        h = _swept(model.network, random.key(seed, 2, index), h)
+        blocks.append(_visible(model.network, random.key(seed, 1, index), h))
+    return np.concatenate(blocks)[:n_rows]
 
 
 def walk(model: Model, n_rows: int, seed: int, sweeps: int) -> np.ndarray:
@@ -76,6 +90,11 @@ def _visible(network: Network, key: Key, h: Array) -> Array:
     rbm = network.rbm()
     v = rbm.visible.sample(key, rbm.visible_natural(h))
     return network.transform.inverse(rbm.visible.values(v))
+
+
+@jit
+def _swept(network: Network, key: Key, h: Array) -> Array:
+    return lax.fori_loop(0, _SWEEPS, lambda index, h: gibbs.sweep(network.rbm(), key, index, h).h, h)
 
 
 @jit

@@ -1,4 +1,4 @@
-"""The names of the pictures and sounds beside a repair report."""
+"""The names of the pictures and sounds beside a report."""
 
 import re
 from pathlib import Path

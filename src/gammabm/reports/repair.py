@@ -1,16 +1,15 @@
 """The HTML report of `gammabm restore`."""
 
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from gammabm.reports import clips, pages, plots
-from gammabm.storage.atomic import write_bytes, write_text
+from gammabm.reports.media import MediaPage
 
 EXCERPT_SECONDS = 15
 _PLAYERS = ("Input", "Output", "Removed")
@@ -30,23 +29,10 @@ class Excerpt:
     channel: int
 
 
-class RepairReport:
-    """Pictures and sounds are files beside the page, so that it stays small however many recordings there are.
-
-    They wait in a nameless file until `write`, so that a run which is interrupted leaves an earlier report whole.
-    """
-
+class RepairReport(MediaPage):
     def __init__(self, folder: Path) -> None:
-        self.page = folder / "report.html"
+        super().__init__(folder)
         self._entries: list[dict[str, Any]] = []
-        self._waiting: IO[bytes] | None = None
-        self._sizes: dict[str, int] = {}
-
-    def paths(self, n_recordings: int) -> list[Path]:
-        """Every file that a report on so many recordings may write or remove."""
-        names = [name for index in range(n_recordings) for name in clips.names(index)]
-        names += clips.shown_by(self._earlier_page())
-        return [self.page, *(self.page.parent / name for name in dict.fromkeys(names))]
 
     def add(
         self,
@@ -89,28 +75,5 @@ class RepairReport:
         return is_foreign or not set(shown) <= {entry["digest"] for entry in self._entries}
 
     def write(self, failures: list[str]) -> None:
-        """Write the report, and remove the clips that only an earlier page showed."""
-        folder = self.page.parent
-        if self._waiting:
-            with self._waiting as waiting:
-                waiting.seek(0)
-                for name, size in self._sizes.items():
-                    write_bytes(folder / name, waiting.read(size))
-        for name in clips.shown_by(self._earlier_page()):
-            if name not in self._sizes:
-                (folder / name).unlink(missing_ok=True)
-        write_text(self.page, self._rendered(failures))
-
-    def _hold(self, name: str, content: bytes) -> None:
-        if self._waiting is None:
-            self.page.parent.mkdir(parents=True, exist_ok=True)
-            self._waiting = tempfile.TemporaryFile(dir=self.page.parent)  # noqa: SIM115 (`write` closes it)
-        self._sizes[name] = self._waiting.write(content)
-
-    def _rendered(self, failures: list[str]) -> str:
         values = {"entries": self._entries, "failures": failures, "seconds": EXCERPT_SECONDS}
-        page = pages.render(__package__, "repair.html", **values)
-        return page.encode(errors="replace").decode()  # a file's name need not be UTF-8
-
-    def _earlier_page(self) -> str:
-        return self.page.read_text("utf-8", errors="replace") if self.page.is_file() else ""
+        self._write(pages.render(__package__, "repair.html", **values))

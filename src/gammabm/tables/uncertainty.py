@@ -73,10 +73,14 @@ class Uncertainty(msgspec.Struct, frozen=True):
         """
         counts = np.array(self.counts)
         n_columns = len(counts)
-        residual_std = whitening.warped_precision().diagonal() ** -0.5
+        precision = whitening.warped_precision()
+        residual_std = precision.diagonal() ** -0.5
         shifts = residual_std * rng.standard_normal(n_columns) / np.sqrt(counts)
         rows = counts.clip(_ROWS_FOR_A_COLUMN * n_columns)
-        errors = rng.standard_normal((n_columns, n_columns)) * residual_std * np.sqrt(1 / rows - 0.5 / rows.max())
-        matrix = whitening.matrix - whitening.matrix @ errors @ whitening.matrix
+        variances = 1 / rows - 0.5 / rows.max()
+        errors = whitening.matrix @ rng.standard_normal((n_columns, n_columns)) * residual_std * np.sqrt(variances)
+        # Those errors widen each column on average, which would weaken its relations, so its residual is narrowed.
+        narrowing = precision * residual_std**2 * n_columns * variances / 2
+        matrix = (np.eye(n_columns) - errors + narrowing) @ whitening.matrix
         marginals = replace(whitening.marginals, mean=whitening.marginals.mean + shifts * whitening.marginals.std)
         return replace(whitening, marginals=marginals, matrix=matrix)

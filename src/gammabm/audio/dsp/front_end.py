@@ -39,6 +39,7 @@ class FrontEnd(options.Options):
     n_mels: Annotated[int, Meta(ge=2, le=1024)] | None
     context: Annotated[int, Meta(ge=0, le=32)]
     context_step: Annotated[int, Meta(ge=1, le=32)]
+    smoothing: Annotated[int, Meta(ge=1, le=64)] = field(default=1, repr=False)
     pauses: bool | None = field(default=None, repr=False)
     """For restoration: whether the clean sound has pauses, as speech has. Training measures it unless it is given."""
 
@@ -77,6 +78,11 @@ class FrontEnd(options.Options):
         return self.n_bands * self.n_stacked
 
     @property
+    def reach(self) -> int:
+        """The frames on each side that a row depends on."""
+        return self.context * self.context_step + self.smoothing // 2
+
+    @property
     def frame_rate(self) -> float:
         return self.sample_rate / self.hop_length
 
@@ -86,7 +92,7 @@ class FrontEnd(options.Options):
 
     def segments(self, sound: Sound, reach: int = 0) -> Iterator[Segment]:
         """Cut `sound` into segments. `reach` is how many samples a task looks to each side, beyond one row's span."""
-        reach += self.n_fft + self.context * self.context_step * self.hop_length
+        reach += self.n_fft + self.reach * self.hop_length
         n_rows = _SEGMENT_VALUES // max(self.n_columns, self.n_bins)
         if n_rows >= BLOCK_ROWS:  # a partial block of rows takes as long as a full one
             n_rows -= n_rows % BLOCK_ROWS
@@ -107,13 +113,22 @@ class FrontEnd(options.Options):
 
         The input has shape (channels, frames, bins), and the result (channels, frames, columns).
         """
-        bands = magnitudes @ self.filters() if self.n_mels else magnitudes
+        bands = self._bands(magnitudes)
         if not self.context:
             return bands
         n_frames = bands.shape[1]
         offsets = self.context_step * np.arange(-self.context, self.context + 1)
         neighbours = (np.arange(n_frames)[:, None] + offsets).clip(0, n_frames - 1)
         return bands[:, neighbours].reshape(len(bands), n_frames, -1)
+
+    def _bands(self, magnitudes: np.ndarray) -> np.ndarray:
+        """With `smoothing`, each band is the RMS over its bins and over that many frames."""
+        if self.smoothing == 1:
+            return magnitudes @ self.filters() if self.n_mels else magnitudes
+        power = np.square(magnitudes) @ self.filters() if self.n_mels else np.square(magnitudes)
+        before = self.smoothing // 2
+        padded = np.pad(power, [(0, 0), (before, self.smoothing - before - 1), (0, 0)], "edge")
+        return np.sqrt(sum(padded[:, lag : lag + power.shape[1]] for lag in range(self.smoothing)) / self.smoothing)
 
     def split_gain(self, stacked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows for the model, and the gain of each: its RMS, or 1 without `gain`, or 0 for digital silence."""

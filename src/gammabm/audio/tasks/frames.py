@@ -7,6 +7,7 @@ import numpy as np
 from gammabm.audio.dsp.front_end import FrontEnd, rms
 from gammabm.audio.dsp.streaming import Chunk, analyse
 from gammabm.audio.io.sound import Sound
+from gammabm.models.transforms.prediction import windows_of
 
 _SUSTAINED_SECONDS = 0.2
 _HUM_BINS = 3
@@ -24,6 +25,17 @@ def rows_and_levels(sound: Sound, front_end: FrontEnd) -> Iterator[tuple[np.ndar
 
     results, _ = analyse(sound, front_end, extract)
     return results
+
+
+def windows_and_levels(
+    sound: Sound, front_end: FrontEnd, earlier: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The same, with each row after those before it. `earlier` is the (past, columns) before the first row."""
+    for rows, levels in rows_and_levels(sound, front_end):
+        windows = windows_of(rows, earlier)
+        yield windows, levels
+        if windows.shape[1]:
+            earlier = windows[:, -1].reshape(len(rows), -1, rows.shape[2])[:, 1:]
 
 
 def silence_threshold(levels: np.ndarray, front_end: FrontEnd) -> np.ndarray:

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 
+import jax
 import numpy as np
 
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.io.sound import Sound
-from gammabm.audio.tasks.frames import rows_and_levels, silence_threshold
+from gammabm.audio.spectral import SpectralModel
+from gammabm.audio.tasks.frames import silence_threshold, windows_and_levels
+from gammabm.audio.temporal import Temporal
 from gammabm.errors import InputError
 from gammabm.inference import likelihood
 from gammabm.models.model import Model
+from gammabm.models.transforms.base import TINY
 from gammabm.training.rows import Rows, Shuffled
 
 _TYPICAL_ROWS = 4096
@@ -18,18 +22,17 @@ _TYPICAL_ROWS = 4096
 
 @dataclass(frozen=True)
 class Novelty:
-    """The free energy of each frame's log spectrum, in standard deviations from its mean in training.
-
-    If the front end takes out each frame's gain, the model sees only spectral shapes, and is no density of magnitudes.
-    """
+    """If the front end takes out each frame's gain, the model sees only spectral shapes, and not the level."""
 
     timeline: np.ndarray
-    """It has shape (channels, frames), and is NaN in silence. A model that is not a density gives a single NaN."""
+    """The free energy of each frame's log spectrum, in standard deviations from its mean in training. It has shape
+    (channels, frames), and is NaN in silence. A model that is not a density gives a single NaN."""
     frame_rate: float
+    score: float
 
-    @property
-    def score(self) -> float:
-        return distance(self.timeline) if np.isfinite(self.timeline).any() else np.nan
+    @classmethod
+    def unknown(cls, frame_rate: float) -> "Novelty":
+        return cls(np.full((1, 1), np.nan), frame_rate, np.nan)
 
     @property
     def mean(self) -> float:
@@ -37,18 +40,38 @@ class Novelty:
         return float(np.nanmean(self.timeline)) if np.isfinite(self.timeline).any() else np.nan
 
 
-def novelty(model: Model, front_end: FrontEnd, typical_energy: tuple[float, float], sound: Sound) -> Novelty:
-    mean, std = typical_energy
-    energies, levels = [], []
-    for rows, level in rows_and_levels(sound, front_end):
-        energies.append(_energies(model, front_end, rows.reshape(-1, rows.shape[-1])).reshape(level.shape))
+def novelty(density: SpectralModel, temporal: Temporal | None, sound: Sound) -> Novelty:
+    front_end = density.front_end
+    typical = temporal.typical if temporal else density.typical_energy and [density.typical_energy] * 2
+    if not typical:  # it is the snapshot in a checkpoint
+        return Novelty.unknown(front_end.frame_rate)
+    earlier = temporal.prediction.start() if temporal else np.empty((0, front_end.n_columns), np.float32)
+    found, levels = [], []
+    for windows, level in windows_and_levels(sound, front_end, earlier):
+        found.append(statistics(density, temporal, windows.reshape(-1, windows.shape[-1])).reshape(2, *level.shape))
         levels.append(level)
     level = np.concatenate(levels, 1)
     non_silent = level > silence_threshold(level, front_end)
     if not non_silent.any():
         raise InputError("it holds only silence, so there is nothing to score")
-    deviations = (np.concatenate(energies, 1) - mean) / std
-    return Novelty(np.where(non_silent, deviations, np.nan), front_end.frame_rate)
+    timeline, scored = (
+        np.where(non_silent, (values - mean) / std, np.nan)
+        for values, (mean, std) in zip(np.concatenate(found, 2), typical, strict=True)
+    )
+    return Novelty(timeline, front_end.frame_rate, distance(scored))
+
+
+def statistics(density: SpectralModel, temporal: Temporal | None, windows: np.ndarray) -> np.ndarray:
+    """For the last frame of each window, what the timeline shows and what the score is taken from, as (2, windows).
+
+    With a temporal model, they are the sum and the difference of its free energy and that of the frame alone. By itself
+    it would overlook a steady tone or a constant filter, which its prediction cancels.
+    """
+    alone = energies(density.model, density.front_end, windows[:, -density.front_end.n_columns :])
+    if not temporal:
+        return np.array([alone, alone])
+    given_past = _temporal_energies(temporal, density.front_end, windows)
+    return np.array([given_past + alone, given_past - alone])
 
 
 def distance(deviations: np.ndarray) -> float:
@@ -61,25 +84,45 @@ def distance(deviations: np.ndarray) -> float:
 
 def typical_energy(model: Model, front_end: FrontEnd, rows: Rows) -> tuple[float, float]:
     """The mean and standard deviation of the free energy of training rows."""
-    energies = _energies(model, front_end, Shuffled(rows, 0).slice(0, _TYPICAL_ROWS))
-    return float(energies.mean()), max(float(energies.std()), 1e-6)
+    return mean_and_std(energies(model, front_end, Shuffled(rows, 0).slice(0, _TYPICAL_ROWS)))
 
 
-def _energies(model: Model, front_end: FrontEnd, rows: np.ndarray) -> np.ndarray:
+def mean_and_std(values: np.ndarray) -> tuple[float, float]:
+    return float(values.mean()), max(float(values.std()), 1e-6)
+
+
+def energies(model: Model, front_end: FrontEnd, rows: np.ndarray) -> np.ndarray:
     """The free energy of the rows' logarithms. That of the rows themselves mostly tells how small their values are."""
-    rows = _without_top(model, front_end, rows)
-    return -likelihood.unnormalised_log_density(model, rows) - np.log(rows).sum(1, dtype=np.float64)
+    return _of_logarithms(model, _without_top(model.mean_row(), front_end, rows))
 
 
-def _without_top(model: Model, front_end: FrontEnd, rows: np.ndarray) -> np.ndarray:
+def _temporal_energies(temporal: Temporal, front_end: FrontEnd, windows: np.ndarray) -> np.ndarray:
+    """The same for the last frame of each window, given the others. Its highest bins are taken to be as expected."""
+    prediction, whitening = temporal.prediction, jax.device_get(temporal.model.network.transform)
+    frames = _without_top(np.exp(prediction.mean), front_end, windows.reshape(-1, front_end.n_columns))
+    y = whitening.warp.forward(prediction.ratios(frames.reshape(windows.shape).astype(float)))
+    top, precision = _n_top(front_end), whitening.warped_precision()
+    y[:, -top:] = -y[:, :-top] @ np.linalg.solve(precision[-top:, -top:], precision[-top:, :-top]).T
+    return _of_logarithms(temporal.model, whitening.warp.inverse(y))
+
+
+def _of_logarithms(model: Model, rows: np.ndarray) -> np.ndarray:
+    positive = np.maximum(rows, TINY)
+    return -likelihood.unnormalised_log_density(model, positive) - np.log(positive).sum(1, dtype=np.float64)
+
+
+def _n_top(front_end: FrontEnd) -> int:
+    return 1 if front_end.n_mels else -(-front_end.n_bins // 8)
+
+
+def _without_top(mean: np.ndarray, front_end: FrontEnd, rows: np.ndarray) -> np.ndarray:
     """The rows with their highest bins replaced by a scaled copy of those below.
 
     Every resampler rolls off there in its own way, so those bins would make a score depend on the sample rate.
     """
-    count = 1 if front_end.n_mels else -(-front_end.n_bins // 8)
+    count = _n_top(front_end)
     columns = np.arange(front_end.n_columns).reshape(-1, front_end.n_bands)
     top, below = columns[:, -count:].ravel(), columns[:, -2 * count : -count].ravel()
-    mean = model.mean_row()
     replaced = rows.copy()
     replaced[:, top] = rows[:, below] * (mean[top] / mean[below])
     return replaced

@@ -12,7 +12,7 @@ import numpy as np
 
 from gammabm.audio.dsp.front_end import FrontEnd, rms
 from gammabm.audio.io.recordings import Recording, opened
-from gammabm.audio.tasks.frames import rows_and_levels, silence_threshold
+from gammabm.audio.tasks.frames import silence_threshold, windows_and_levels
 from gammabm.errors import InputError, OnError
 from gammabm.runtime.threads import in_threads
 from gammabm.training.rows import FileRows, Shuffled
@@ -51,15 +51,17 @@ def prepared(
     on_error: OnError,
     on_file: Callable[[int], object] = int,
     unit_rms: bool = False,
+    past: int = 0,
 ) -> Iterator[Corpus]:
     """Decode on all cores into a temporary file of rows without silence. Each channel counts on its own.
 
-    With `unit_rms`, the rows of each channel of each file are scaled to an RMS of 1.
+    With `unit_rms`, the rows of each channel of each file are scaled to an RMS of 1. With `past`, each row starts
+    with that many earlier frames.
     """
     with _scratch() as store:
         n_rows, n_frames = 0, 0
         used = []
-        for index, result in enumerate(in_threads(lambda path: _spool(path, front_end, unit_rms), paths)):
+        for index, result in enumerate(in_threads(lambda path: _spool(path, front_end, unit_rms, past), paths)):
             if isinstance(result, InputError):
                 on_error(result)
             else:
@@ -72,7 +74,7 @@ def prepared(
             on_file(index + 1)
         if not n_rows:
             raise InputError("the recordings hold only silence" if used else "no recording could be read")
-        yield Corpus(FileRows(store, (n_rows, front_end.n_columns)), n_frames, used)
+        yield Corpus(FileRows(store, (n_rows, (past + 1) * front_end.n_columns)), n_frames, used)
 
 
 def sample(recordings: Sequence[Recording], front_end: FrontEnd, on_error: OnError, unit_rms: bool) -> np.ndarray:
@@ -81,17 +83,21 @@ def sample(recordings: Sequence[Recording], front_end: FrontEnd, on_error: OnErr
         return Shuffled(data.rows, 0).slice(0, min(data.rows.shape[0], SAMPLE_ROWS))
 
 
-def _spool(path: Recording, front_end: FrontEnd, unit_rms: bool) -> tuple[Iterator[np.ndarray], int] | InputError:
+def _spool(
+    path: Recording, front_end: FrontEnd, unit_rms: bool, past: int
+) -> tuple[Iterator[np.ndarray], int] | InputError:
     """The non-silent rows of a file, and its frame count.
 
     The threshold of silence is known only at the end of the file, so the rows wait in a temporary file until then.
     """
     waiting = tempfile.SpooledTemporaryFile(2**24)  # noqa: SIM115 (closed by `non_silent`)
+    n_columns = (past + 1) * front_end.n_columns
+    earlier = np.ones((past, front_end.n_columns), np.float32)
     levels = []
     power = np.zeros(1)
     try:
         with opened(path) as sound:
-            for rows, level in rows_and_levels(sound, front_end):
+            for rows, level in windows_and_levels(sound, front_end, earlier):
                 waiting.write(np.ascontiguousarray(rows).data)
                 levels.append(level)
                 if unit_rms:
@@ -100,17 +106,18 @@ def _spool(path: Recording, front_end: FrontEnd, unit_rms: bool) -> tuple[Iterat
         waiting.close()
         return error
     silence = silence_threshold(np.concatenate(levels, 1), front_end)
+    levels[0][:, :past] = 0  # these frames have no past
     scale = np.sqrt(power / sum(level.shape[1] for level in levels)).astype(np.float32)[:, None]
 
     def non_silent() -> Iterator[np.ndarray]:
         with waiting:
             waiting.seek(0)
             for level in levels:
-                rows = np.frombuffer(waiting.read(4 * level.size * front_end.n_columns), np.float32)
+                rows = np.frombuffer(waiting.read(4 * level.size * n_columns), np.float32)
                 if unit_rms:
                     rows = rows.reshape(len(level), -1) / scale
                 order = np.random.default_rng(0).permutation(np.flatnonzero(level > silence))
-                yield rows.reshape(-1, front_end.n_columns)[order]
+                yield rows.reshape(-1, n_columns)[order]
 
     return non_silent(), sum(level.size for level in levels)
 

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +25,13 @@ from gammabm.audio.repair.speech.model import DETECTOR, SpeechDetector
 from gammabm.audio.repair.speech.search import find_speech
 from gammabm.audio.spectral import SpectralModel
 from gammabm.audio.tasks import novelty
-from gammabm.audio.training import corpus, validation
+from gammabm.audio.tasks.detection import THRESHOLDS
+from gammabm.audio.temporal import TEMPORAL
+from gammabm.audio.training import corpus, thresholds, validation
 from gammabm.audio.training import settings as audio_settings
 from gammabm.audio.training.corpus import Corpus
-from gammabm.errors import InputError, OnError, TrainingError
+from gammabm.audio.training.temporal import TemporalTraining
+from gammabm.errors import InputError, OnError, TrainingError, stop
 from gammabm.filling.model import FILLER
 from gammabm.filling.training import initial_filler, with_filler
 from gammabm.models.model import MAIN
@@ -35,6 +40,7 @@ from gammabm.recipes import Settings
 from gammabm.runtime.devices import Devices
 from gammabm.storage import resuming
 from gammabm.storage.bundles import ModelFile
+from gammabm.storage.checkpoints import Checkpoint
 from gammabm.storage.entries import fingerprint
 from gammabm.training import loop, plans
 from gammabm.training.callbacks import OnProgress, measuring, reporting
@@ -43,8 +49,14 @@ from gammabm.training.plan import Callback, Plan, Progress
 
 log = logging.getLogger("gammabm")
 
-_TASKS = {"main": "Training", "finetune": "Training", "binary": "Training", "noise": "Training the denoiser"}
-"""The denoiser's steps take far longer than the RBM's, so they have their own estimate of the time left."""
+_TASKS = {
+    "main": "Training",
+    "finetune": "Training",
+    "binary": "Training",
+    "noise": "Training the denoiser",
+    TEMPORAL: "Training the temporal model",
+}
+"""The steps of another model take longer than the main one's, so they have their own estimate of the time left."""
 _JUDGED_PIECES, _SPEECH_SHARE = 10, 0.9
 """A corpus counts as speech if the detector finds speech in this share of so many pieces of it."""
 
@@ -78,7 +90,8 @@ def train(job: Job) -> Bundle:
     def on_file(done: int) -> None:
         job.on_progress("Reading", done, len(share))
 
-    with corpus.prepared(share, front_end, job.on_error, on_file, unit_rms) as prepared:
+    with ExitStack() as files:
+        prepared = files.enter_context(corpus.prepared(share, front_end, job.on_error, on_file, unit_rms))
         kept = prepared.rows.shape[0]
         log.info(
             f"{len(prepared.paths)} files at {front_end.sample_rate} Hz: kept {kept:,} of {prepared.n_frames:,} frames "
@@ -95,10 +108,21 @@ def train(job: Job) -> Bundle:
             detectors = _detectors(examples, front_end)
             if job.noise:
                 layout["noise"] = examples.noise_checksum
+        temporal = _temporal(job, settings, front_end, prepared, files)
+        if temporal:
+            plan = temporal.added_to(plan)
+        false_alarms = settings.companions.false_alarms
+        pieces = thresholds.Pieces.of(prepared.paths, front_end) if false_alarms else None
         origin = fingerprint(job.init.main.model) if job.init else None
         run = resuming.Run(settings, data, layout, origin)
-        trained = _bundle(_run(job, run, plan, front_end, held_out), front_end)
-        bundle = Bundle({**trained.models, **detectors})
+        finished = _run(job, run, plan, partial(_bundle, front_end, temporal), held_out)
+        models = {**_bundle(front_end, temporal, finished).models, **detectors}
+        if temporal:
+            models[f"{MAIN}.{TEMPORAL}"] = temporal.finished(finished, models[MAIN])
+        if pieces:
+            limits = thresholds.fit(models[MAIN].model, front_end, pieces, false_alarms, job.on_progress)
+            models[f"{MAIN}.{THRESHOLDS}"] = limits
+        bundle = Bundle(models)
         return _calibrated(bundle, prepared) if settings.training.density else bundle
 
 
@@ -108,11 +132,15 @@ def _settle(job: Job) -> tuple[Settings, FrontEnd, list[Recording]]:
     if job.init:
         main = job.init.main
         chosen = audio_settings.inherited(job.init.to_file().settings(main.model), main.front_end, chosen)
+    if job.checkpoint and job.resume and Checkpoint.load(job.checkpoint).format_version < 5:
+        chosen.setdefault("whiten", False)  # such a run had no temporal model
     recipe = audio_settings.of_model(chosen).training.recipe
     readable, rates = corpus.survey(job.recordings, job.on_error)
     front_end = front_ends.choose(recipe, options.given(FrontEnd.among(chosen)), rates)
-    settings = audio_settings.of_model(chosen, front_end.n_columns)
+    settings = audio_settings.of_model(chosen, front_end)
     check_size(settings.architecture, settings.training.batch_size, front_end.n_columns)
+    if settings.companions.false_alarms and jax.process_count() > 1:
+        raise InputError("a threshold for `detect` is set on one host only; train this model without --coordinator")
     if settings.companions.noise_steps:
         mixtures.check_front_end(front_end)
     elif front_end.pauses is not None:
@@ -135,6 +163,19 @@ def _plan(settings: Settings, front_end: FrontEnd, data: Data, init: Bundle | No
         filler = init.companion(MAIN, FILLER) if init else initial_filler(data)
         plan = with_filler(plan, filler, front_end.n_stacked)
     return plan
+
+
+def _temporal(
+    job: Job, settings: Settings, front_end: FrontEnd, prepared: Corpus, files: ExitStack
+) -> TemporalTraining | None:
+    """It reads the recordings a second time, into a temporary file that lasts as long as `files`."""
+    past, config = settings.companions.past, settings.training
+    if past is None:
+        return None
+    windows = files.enter_context(corpus.prepared(prepared.paths, front_end, stop, past=past))
+    data = Data(windows.rows, settings.architecture, config.random_state)
+    earlier = job.init.companion(MAIN, TEMPORAL) if job.init else None
+    return TemporalTraining.begin(data, past, config, earlier, job.on_progress)
 
 
 def _mixtures(job: Job, settings: Settings, front_end: FrontEnd, prepared: Corpus) -> mixtures.Mixtures:
@@ -160,12 +201,14 @@ def _detectors(examples: mixtures.Mixtures, front_end: FrontEnd) -> dict[str, Sp
     return {f"{MAIN}.{DETECTOR}": detector}
 
 
-def _run(job: Job, run: resuming.Run, plan: Plan, front_end: FrontEnd, held_out: np.ndarray | None) -> Progress:
+def _run(
+    job: Job, run: resuming.Run, plan: Plan, snapshot: Callable[[Progress], Bundle], held_out: np.ndarray | None
+) -> Progress:
     callbacks: list[Callback] = []
     if held_out is not None:  # the other stages leave the RBM as it is
         callbacks.append(measuring(validation.Validation(plan.short_sample, held_out), stages=("main", "finetune")))
     if job.checkpoint:
-        callbacks.append(resuming.saver(job.checkpoint, run, lambda now: _bundle(now, front_end).to_file()))
+        callbacks.append(resuming.saver(job.checkpoint, run, lambda now: snapshot(now).to_file()))
     if job.on_record:
         on_record = job.on_record
         callbacks.append(lambda now: on_record(dict(now.history[-1])))
@@ -187,13 +230,15 @@ def _run(job: Job, run: resuming.Run, plan: Plan, front_end: FrontEnd, held_out:
     return finished
 
 
-def _bundle(progress: Progress, front_end: FrontEnd) -> Bundle:
+def _bundle(front_end: FrontEnd, temporal: TemporalTraining | None, progress: Progress) -> Bundle:
     """The models as they stand. The options of the main one name only the stages that have begun."""
     model = progress.model()
     params = model.network.params
     config = replace(model.config, finetune=bool(params.decoder), binary=bool(params.binary_decoder))
     model = replace(model, config=config).with_usage(progress.plan.short_sample)
     companions = {f"{MAIN}.{name}": progress.fetch(name) for name in progress.plan.models if name != MAIN}
+    if temporal:
+        companions[f"{MAIN}.{TEMPORAL}"] = temporal.as_it_stands(progress)
     return Bundle({MAIN: SpectralModel(model, front_end)} | companions)
 
 
@@ -209,7 +254,7 @@ def _layout(front_end: FrontEnd) -> dict[str, Any]:
         "description": repr(front_end),
         "importance": front_end.importance().tolist(),
         "n_frames": front_end.n_stacked,
-    }
+    } | ({"smoothing": front_end.smoothing} if front_end.smoothing > 1 else {})
 
 
 def _refuse_shared(recordings: list[Recording], others: list[Recording], other_use: str) -> None:

@@ -16,10 +16,13 @@ def refuse_unknown(chosen: Mapping[str, Any]) -> None:
     options.refuse_unknown(chosen, recipes.known_options() + FrontEnd.names())
 
 
-def of_model(chosen: Mapping[str, Any], n_columns: int = 1) -> Settings:
+def of_model(chosen: Mapping[str, Any], front_end: FrontEnd | None = None) -> Settings:
     """The settings for these options, of which those of the front end are left out."""
     refuse_unknown(options.given(chosen))
-    settings = recipes.resolve({name: chosen[name] for name in chosen.keys() - FrontEnd.names()}, n_columns)
+    own = {name: chosen[name] for name in chosen.keys() - FrontEnd.names()}
+    settings = (
+        recipes.resolve(own, front_end.n_columns, None, front_end.n_stacked) if front_end else recipes.resolve(own)
+    )
     if settings.architecture.domain == "binary":
         raise InputError(f"kind {settings.architecture.kind!r} is for binary data, and magnitudes are not")
     return settings
@@ -29,7 +32,9 @@ def inherited(settings: Settings, front_end: FrontEnd, chosen: Mapping[str, Any]
     """The options of a finished model, with the chosen options of training. A change of the model is refused."""
     chosen = options.given(chosen)
     own = settings.in_effect() | front_end.as_dict()
-    changeable = {*TrainingConfig.names(), "noise_steps"} - {"recipe"}
+    changeable = {*TrainingConfig.names(), "noise_steps", "false_alarms"} - {"recipe"}
+    if settings.companions.past is None:
+        changeable.add("past")
     if settings.training.finetune:
         changeable.remove("finetune")
     for name, value in chosen.items():

@@ -40,11 +40,11 @@ _QUIETEST_REFERENCE = 0.3
 
 
 def check_front_end(front_end: FrontEnd) -> None:
-    plain = not (front_end.gain or front_end.n_mels or front_end.context)
+    plain = not (front_end.gain or front_end.n_mels or front_end.reach)
     if not plain or front_end.n_bins <= N_BANDS or 4 * front_end.hop_length != front_end.n_fft:
         raise InputError(
             f"a model for restoration needs an n_fft of at least {2 * N_BANDS}, a hop_length of a quarter of that, "
-            "and no gain, mel bands or context"
+            "and no gain, mel bands, smoothing or context"
         )
 
 
