@@ -170,8 +170,8 @@ def test_samples_are_seeded_and_have_the_tilt_of_speech(generative):
     assert first.shape == (8000,) and snr(first, other) < 3 and 0.005 < first.std() < 0.2
     unseeded = [generative.sample(0.5) for _ in range(2)]
     assert snr(*unseeded) < 3
-    hertz, power = signal.welch(np.array([generative.sample(0.5, random_state=seed) for seed in range(6)]), 16_000)
-    assert power[:, hertz < 1000].mean() > 10 * power[:, hertz > 4000].mean()
+    hertz, power = signal.welch(generative.sample(10, random_state=0), 16_000)
+    assert power[hertz < 1000].mean() > 10 * power[hertz > 4000].mean()
 
 
 def test_arguments_of_the_wrong_type_are_input_errors(model, speech):

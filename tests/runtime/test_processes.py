@@ -104,3 +104,9 @@ def test_two_hosts_agree_and_resume_after_one_dies(start, unbroken, speech, tmp_
     kill_after_a_checkpoint(victim, output)
     assert survivor.wait(timeout=90) != 0 and not output.exists()
     assert set(map(weights, pair(output, "--resume"))) == {agreed}
+
+
+def test_no_import_starts_jax():
+    """Several hosts can be joined, and a process can be forked, only before JAX has started."""
+    program = "import gammabm.audio.training.run, gammabm.estimators.imputer, jax"
+    subprocess.run([sys.executable, "-c", f"{program}; jax.config.update('jax_num_cpu_devices', 3)"], check=True)

@@ -38,15 +38,18 @@ def jit(
     def widened(*arguments: Any) -> R:
         return function(*jax.tree.map(_widened, arguments))
 
-    # XLA leaves AVX-512 unused in elementwise loops unless it is asked.
-    options = {"xla_cpu_prefer_vector_width": 512} | dict(filter(_is_known, tuning))
-    compiled = jax.jit(widened if float64 else function, compiler_options=options, **settings)
+    @cache
+    def compiled() -> Callable[..., R]:
+        """It is made at the first call, because asking XLA for its options starts JAX, which no import may do."""
+        # XLA leaves AVX-512 unused in elementwise loops unless it is asked.
+        options = {"xla_cpu_prefer_vector_width": 512} | dict(filter(_is_known, tuning))
+        return jax.jit(widened if float64 else function, compiler_options=options, **settings)
 
     @wraps(function)
     def call(*arguments: Any) -> R:
         _refuse_fork()
         with jax.enable_x64(float64), jax.default_matmul_precision("highest"):
-            return compiled(*arguments)
+            return compiled()(*arguments)
 
     return call
 

@@ -38,8 +38,9 @@ FORMATS = [
 def test_formats_give_the_same_audio_and_a_cut_is_noticed(name, codec, decibels, speech, tmp_path):
     path = encode(tmp_path / name, speech, codec)
     samples = resample(*files.read(path), 16_000)
-    counted_delay = 529 * (name == "a.mp3")  # some versions of the encoder declare it as part of the audio
-    assert samples.shape[1] - len(speech) in (0, counted_delay) and snr(speech, samples[0, : len(speech)]) > decibels
+    counted_delay = 529 * (name == "a.mp3")  # some versions of the encoder declare it as audio, at either end
+    assert samples.shape[1] - len(speech) in (0, counted_delay)
+    assert max(snr(speech, samples[0, : len(speech)]), snr(speech, samples[0, -len(speech) :])) > decibels
     if name != "a.opus":  # Ogg declares no length
         path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
         with pytest.raises(InputError, match=f"{name}: .*(cut short|damaged)"):

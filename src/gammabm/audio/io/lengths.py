@@ -44,7 +44,7 @@ def declared_length(file: Path, container: InputContainer) -> Declared | None:
     elif name == "mp3":
         # Only a gapless header gives a start time and a length. If the file is larger than that header says, FFmpeg
         # guesses a length from the size, and the file cannot have been cut.
-        cut = stream.start_time and seconds * (stream.bit_rate or 0) / 8 > file.stat().st_size
+        cut = stream.start_time and seconds * (stream.codec_context.bit_rate or 0) / 8 > file.stat().st_size
         found = Declared(round(seconds * rate), _CODEC_DELAY) if cut else None
     elif name == "w64":  # FFmpeg counts the padding of the data, which is less than 8 bytes
         found = Declared(round(seconds * rate), 7.5 / rate)
