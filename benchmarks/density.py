@@ -23,7 +23,7 @@ from gammabm.audio.evaluation.metrics import Scores
 from gammabm.audio.evaluation.trials import Trial
 from gammabm.audio.io.sound import from_array, resample
 from gammabm.audio.tasks.frames import rows_and_levels, silence_threshold
-from gammabm.audio.tasks.novelty import distance
+from gammabm.audio.tasks.novelty import distance, energies
 from gammabm.audio.training import corpus
 from gammabm.errors import stop
 from gammabm.filling import solver
@@ -152,7 +152,7 @@ def novelty(data: Path) -> None:
     gmm, autoencoder = mixture(train[:20_000]), Autoencoder(n_iter=3).fit(train)
 
     def baseline(surprise: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], float]:
-        """Turned into a score as ours is."""
+        """Turned into a score as that of a model of single frames is."""
         typical = surprise(train[-2048:])
 
         def score(samples: np.ndarray) -> float:
@@ -164,7 +164,8 @@ def novelty(data: Path) -> None:
         return score
 
     scorers = {
-        "Gamma RBM": lambda samples: model.score(samples, 16_000).score,
+        "`score`": lambda samples: model.score(samples, 16_000).score,
+        "RBM of single frames": baseline(lambda x: energies(model.model, model.front_end, x)),
         "GMM": baseline(lambda x: -gmm.score_samples(np.log(x))),
         "Autoencoder": baseline(
             lambda x: (np.log(autoencoder.inverse_transform(autoencoder.transform(x)) / x) ** 2).mean(1)

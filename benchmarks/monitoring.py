@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from sklearn.cluster import KMeans
 from sklearn.metrics import roc_auc_score
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import NearestNeighbors
@@ -27,8 +28,7 @@ Scorer = Callable[[np.ndarray], float]
 def clips(data: Path, machine: str, snr: float, seed: int) -> tuple[Clips, Clips, Clips]:
     """Those for training, and normal and faulty ones for testing. All get one level, which is then no clue.
 
-    Each has a random stretch of a random noise. The fan has few clips, so each is used three times in a row.
-    Its copies then share a fold, when the threshold is set.
+    Each has a random stretch of a random noise. The fan has few clips, so each is used three times.
     """
     rng = np.random.default_rng(seed)
     noises = [flaws.mono(path) for path in paths(data / "noise") if path.stem.startswith(_NOISES)]
@@ -58,6 +58,12 @@ def mixture(train: Clips, seed: int) -> Scorer:
 def neighbours(train: Clips, seed: int) -> Scorer:
     index = NearestNeighbors(n_neighbors=2).fit(np.concatenate(train))
     return lambda frames: index.kneighbors(frames)[0].mean()
+
+
+def prototypes(train: Clips, seed: int) -> Scorer:
+    """The part of `detect` that needs no RBM: the mean difference of the frames from their nearest prototypes."""
+    fitted = KMeans(64, n_init=1, random_state=seed).fit(np.concatenate(train))
+    return lambda frames: np.linalg.norm((frames - fitted.cluster_centers_[fitted.predict(frames)]).mean(0))
 
 
 def autoencoder(train: Clips, seed: int) -> Scorer:
@@ -96,7 +102,7 @@ def faults(data: Path) -> None:
         model = monitor(train, seed)
         auc = partial(roc_auc_score, [0] * len(normal) + [1] * len(faulty))
         known, tested = ([features(model, x) for x in group] for group in (train, normal + faulty))
-        peers = [auc(list(map(fit(known, seed), tested))) for fit in (autoencoder, mixture, neighbours)]
+        peers = [auc(list(map(fit(known, seed), tested))) for fit in (autoencoder, mixture, neighbours, prototypes)]
         scores = np.array([model.detect(x, RATE).score for x in normal + faulty])
         return [*peers, auc(scores), (scores[: len(normal)] > 1).mean(), (scores[len(normal) :] > 1).mean()]
 
@@ -106,7 +112,8 @@ def faults(data: Path) -> None:
             f"{a:.2f} ± {b:.2f}" for a, b in zip(found.mean(0), found.std(0), strict=True)
         )
 
-    header = ["AUC", "Autoencoder", "GMM of 8", "Neighbours", "`detect`", "Normal clips flagged", "Faulty ones"]
+    header = ["AUC", "Autoencoder", "GMM of 8", "Neighbours", "Prototypes alone", "`detect`"]
+    header += ["Normal clips flagged", "Faulty ones"]
     table(header, (row(*condition) for condition in CONDITIONS))
 
 

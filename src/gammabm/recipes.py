@@ -96,6 +96,7 @@ DEFAULTS: list[tuple[dict[str, Any], dict[str, Any]]] = [
     ({}, {"density": False, "whiten": False, "search": False, "binary": False, "finetune": False}),
     ({}, {"imputer": False, "noise_steps": 0, "past": None, "false_alarms": 0.0}),
     ({}, {"sample_rate": 16_000, "window": "blackman", "window_seconds": 0.016, "hops_in_a_window": 4}),
+    ({}, {"highest_rate": math.inf}),
     ({}, {"gain": False, "top_db": 50.0, "n_mels": None, "context": 0, "context_step": 1, "smoothing": 1}),
     ({}, {"biases": "bd", "rate_link": "softplus", "shape_link": "softplus", "epsilon": 0.0, "decoder": "mean"}),
     ({"kind": "gamma-balanced"}, {"t": 0.5, "s": 0.01, "prior_weight": 1.0}),
@@ -103,7 +104,7 @@ DEFAULTS: list[tuple[dict[str, Any], dict[str, Any]]] = [
     ({"kind": ("ae", "vae")}, {"n_components": 100, "depth": 1, "enhanced": False, "decoder_variance": 0.1}),
     ({"kind": ("ae", "vae"), "recipe": "paper"}, {"learning_rate": 0.001}),
 
-    # What all our recipes share. A sample rate of None stands for that of the recordings.
+    # What all our recipes share. A sample rate of None stands for that of the recordings, up to `highest_rate`.
     ({"recipe": _OURS}, {"parametrisation": "adaptive", "n_iter": None, "decay": "cosine", "beta2": 0.99}),
     ({"recipe": _OURS}, {"search": True, "sample_rate": None, "gain": True, "top_db": 40.0}),
     ({"recipe": _OURS, "kind": ("gamma", "gamma-balanced")}, {"learning_rate": 0.1}),
@@ -120,6 +121,7 @@ DEFAULTS: list[tuple[dict[str, Any], dict[str, Any]]] = [
     ({"recipe": "monitor"}, {"n_components": 128, "learning_rate": 0.01, "persistent": True, "density": True}),
     ({"recipe": "monitor"}, {"false_alarms": 0.05, "gain": False, "top_db": 300.0, "n_mels": 64, "smoothing": 8}),
     ({"recipe": "monitor"}, {"window": "hann", "window_seconds": 0.064, "hops_in_a_window": 2}),
+    ({"recipe": "monitor"}, {"highest_rate": 32_000}),  # lossy codecs cut off what lies above 16 kHz
 
     ({"recipe": ("default", "generative"), "kind": "gamma-gamma"}, {"n_components": 200, "normalisation": "mean"}),
 
@@ -227,6 +229,8 @@ def resolve(chosen: Mapping[str, Any], n_columns: int = 1, n_rows: int | None = 
     whiten_frames = chosen.pop("whiten", None) if n_rows is None else None
     if whiten_frames:
         chosen.setdefault("past", 3)
+    if whiten_frames is False and chosen.get("past") is not None:
+        raise InputError("whiten=False and past exclude each other: the model that predicts each frame is whitened")
 
     chosen = {name: value for name, value in chosen.items() if name not in unused}
     facts = {"data": "audio" if n_rows is None else "table", "n_rows": n_rows, "n_columns": n_columns}
@@ -313,6 +317,8 @@ def _check_together(settings: Settings, chosen: Mapping[str, Any]) -> None:
         raise InputError("whiten needs density: use recipe='generative', which sets both")
     if not config.density and (companions.past is not None or companions.false_alarms):
         raise InputError("whiten, past and false_alarms need density: use the recipe 'generative' or 'monitor'")
+    if companions.past is not None and companions.false_alarms:
+        raise InputError("past and false_alarms exclude each other: `detect` judges each frame by itself")
     if config.finetune and companions.noise_steps:
         raise InputError("finetune and noise_steps exclude each other: a fine-tuned model cannot serve as a prior")
     if config.binary and chosen.get("search") is False:

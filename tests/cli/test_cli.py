@@ -20,7 +20,7 @@ SMALL = ("--hidden", 96, "--epochs", 10)
 def test_train_gives_the_model_of_the_python_api(run, model_path, tmp_path):
     outcome = run("train", *SAMPLE[:3], "-o", tmp_path / "new/m.safetensors", *SMALL)
     assert (tmp_path / "new/m.safetensors").read_bytes() == model_path.read_bytes()
-    assert "the rest is silence" in outcome.err and len(list((tmp_path / "new").iterdir())) == 1
+    assert "are not silent" in outcome.err and len(list((tmp_path / "new").iterdir())) == 1
     facts = json.loads(run("info", model_path, "--json").out)
     assert (facts["kind"], facts["n_components"], facts["sample_rate"]) == ("gamma", 96, 16_000)
 

@@ -95,7 +95,7 @@ class Bundle:
             elif companion == TEMPORAL and owner in models:
                 models[name] = Temporal.from_entry(entry, models[owner].model)
             elif companion == THRESHOLDS and owner in models:
-                models[name] = Thresholds.from_entry(entry)
+                models[name] = Thresholds.from_entry(entry, models[owner].model.n_columns)
             elif companion == DENOISER and owner in models:
                 models[name] = Denoiser.from_entry(entry)
             elif companion == DETECTOR and owner in models:

@@ -14,7 +14,7 @@ from gammabm.audio.bundle import Bundle
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.evaluation import trials as evaluation
 from gammabm.audio.evaluation.trials import Evaluation
-from gammabm.audio.io import decoding, encodings, inputs, writing
+from gammabm.audio.io import decoding, encodings, inputs, notes, writing
 from gammabm.audio.io.originals import Original
 from gammabm.audio.io.recordings import Recordings, find
 from gammabm.audio.io.sound import Sound, from_array
@@ -290,19 +290,25 @@ class AudioModel:
         return self._score(lambda: decoding.opened(source))
 
     def score_samples(self, waveform: ArrayLike, sr: int) -> np.ndarray:
-        """The log density of each row of `frames` given the earlier ones, in nats, as (channels, frames)."""
+        """The log density of each row of `frames` given the earlier ones, in nats, as (channels, frames).
+
+        It warns if log Z is an estimate that is not to be trusted.
+        """
         density = self.require_density()
         return log_densities(density.model, self.bundle.temporal, density.front_end, from_array(waveform, sr))
 
     def detect(self, waveform: ArrayLike, sr: int) -> Detection:
         """Whether the recording sounds unlike those that a monitor was trained on, and when."""
-        return detection.detect(self.model, self.front_end, self.require_thresholds(), from_array(waveform, sr))
+        return detection.detect(self.bundle.main, self.require_thresholds(), from_array(waveform, sr))
 
     def detect_file(self, source: PathLike) -> Detection:
         """`detect` in an audio file, which is read a piece at a time."""
         thresholds = self.require_thresholds()
         with decoding.opened(source) as sound:
-            return detection.detect(self.model, self.front_end, thresholds, sound)
+            found = detection.detect(self.bundle.main, thresholds, sound)
+        for channel in found.silent_channels:
+            notes.say(source, f"channel {channel + 1} is silent, and was not judged; check its microphone")
+        return found
 
     def require_thresholds(self) -> Thresholds:
         """Raise `InputError` unless the model can `detect`."""
@@ -327,6 +333,8 @@ class AudioModel:
 
     def check_can_score(self) -> None:
         """Raise `InputError` unless the model can either rate how unusual a recording is, or find its noise."""
+        if self.bundle.companion(MAIN, THRESHOLDS):
+            raise InputError("this model is a monitor, whose scores come from `detect`")
         if not self.bundle.denoiser:
             self.require_density()
 

@@ -57,3 +57,8 @@ class Temporal:
         template = Prediction(np.empty(n_columns), np.empty((header.options.past * n_columns, n_columns)))
         prediction = serialiser.filled(template, serialiser.under(_PREDICTION, entry.tensors))
         return cls(prediction, model, header.typical)
+
+
+def frames_before(temporal: Temporal | None, n_columns: int) -> np.ndarray:
+    """The (past, columns) that stand before the first frame of a recording. A model of single frames needs none."""
+    return temporal.prediction.start() if temporal else np.empty((0, n_columns), np.float32)

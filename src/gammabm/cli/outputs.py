@@ -86,6 +86,8 @@ def choices(names: Sequence[str], sources: Sequence[Source], output: Path, suffi
 
 def in_folder(sources: Sequence[Source], folder: Path, suffix: str) -> list[Path]:
     """As `for_each`, but `folder` is never taken for the name of a file."""
+    if not folder.is_dir() and folder.suffix.lower() == suffix:
+        raise InputError(f"{folder}: this must name a folder, which gets one {suffix} file for each input")
     return [target for (target,) in _under(sources, folder, lambda _: [suffix])]
 
 

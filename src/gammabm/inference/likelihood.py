@@ -6,6 +6,7 @@ Everything is computed in float64, because free energies are large and cancel.
 from functools import partial
 from itertools import combinations
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import jax
 import jax.numpy as jnp
@@ -33,6 +34,7 @@ _ALLOWED_DRIFT = 0.1
 """The estimates of a short and a long run of AIS may differ by this many nats, plus three standard errors."""
 _STATES_AT_ONCE = 4096
 
+_computed = WeakKeyDictionary[Model, LogZ]()
 _anneal = jit(anneal, float64=True, static_argnums=3)
 
 
@@ -94,8 +96,12 @@ def log_z(model: Model) -> LogZ:
 
     A model that was trained as a density gets a second, longer run if the first is in doubt.
     """
-    if model.log_z:
-        return model.log_z
+    if not model.log_z and model not in _computed:
+        _computed[model] = _new_log_z(model)
+    return model.log_z or _computed[model]
+
+
+def _new_log_z(model: Model) -> LogZ:
     if can_enumerate(model):
         return exact_log_z(model)
     found = ais_log_z(model)

@@ -95,10 +95,10 @@ def _figure(finding: Finding) -> Figure:
 
     seconds = finding.start + np.arange(len(finding.levels_db)) / finding.frame_rate
     top = finding.levels_db.max()
-    spectrogram.pcolormesh(seconds, finding.hertz / 1000, finding.levels_db.T, vmin=top - 60, vmax=top)
-    spectrogram.set(title="Spectrogram of the excerpt", xlabel="seconds", ylabel="kHz")
+    spectrogram.pcolormesh(seconds, finding.hertz, finding.levels_db.T, vmin=top - 60, vmax=top)
+    spectrogram.set(title="Spectrogram of the excerpt", xlabel="seconds", ylabel="Hz", yscale="log")
 
     is_unusual = np.abs(finding.excess_db) >= _UNUSUAL_DB
-    bands.vlines(finding.hertz / 1000, 0, finding.excess_db, np.where(is_unusual, "red", "grey").tolist())
-    bands.set(title="The worst event, over what the model expects", xlabel="kHz", ylabel="dB")
+    bands.vlines(finding.hertz, 0, finding.excess_db, np.where(is_unusual, "red", "grey").tolist())
+    bands.set(title="The worst event, over what the model expects", xlabel="Hz", xscale="log", ylabel="dB")
     return figure

@@ -97,3 +97,34 @@ def test_the_command_lists_labels_and_reports(monitor, run, tmp_path, monkeypatc
     assert "&lt;b&gt;bad.wav" in page and "<b>bad" not in page and "bands are at 3,0" in page.replace("2,9", "3,0")
     assert len(list((tmp_path / "report/report-media").iterdir())) == 2
     assert [row[0] for row in csv.reader(io.StringIO(run(*command, "--csv").out))][1] == "./=good.wav"
+
+
+def test_a_faint_steady_change_is_timed(monitor):
+    x = pump(100, 90)
+    x[40 * RATE : 55 * RATE] += 0.002 * np.sin(2 * np.pi * 5000 / RATE * np.arange(15 * RATE))
+    events = monitor.detect(x, RATE).events
+    assert abs(events[0].start - 40) < 1.5 and abs(max(event.end for event in events) - 55) < 1.5
+
+
+def test_short_recordings_are_seldom_flagged(monitor):
+    assert np.mean([monitor.detect(pump(seed, 1.5), RATE).anomalous for seed in range(100, 160)]) <= 0.1
+
+
+def test_several_states_a_drop_out_and_a_bang_leave_the_threshold_usable(caplog):
+    states = [gain * pump(seed, 70) for seed, gain in enumerate([0.2, 1, 3])]
+    x = np.concatenate([state[: 60 * RATE] for state in states])
+    x[70 * RATE : 71 * RATE] = 0
+    x[95 * RATE : 95 * RATE + 800] += np.random.default_rng(0).normal(0, 3, 800)
+    monitor = AudioModel.train(x, sr=RATE, recipe="monitor")
+    assert "ignores it" in caplog.text
+    for state in states:
+        later = state[60 * RATE :]
+        assert not monitor.detect(later, RATE).anomalous
+        assert monitor.detect(with_tone(later, 4), RATE).anomalous
+
+
+def test_a_silent_channel_is_mentioned_and_score_points_to_detect(monitor, tmp_path, caplog):
+    writing.write(tmp_path / "a.wav", from_array(np.stack([pump(100), 0 * pump(100)]), RATE))
+    assert monitor.detect_file(tmp_path / "a.wav").silent_channels == [1] and "channel 2 is silent" in caplog.text
+    with pytest.raises(InputError, match="detect"):
+        monitor.score(pump(100), RATE)

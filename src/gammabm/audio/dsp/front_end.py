@@ -162,7 +162,8 @@ def choose(recipe: str, chosen: Mapping[str, Any], rates: Mapping[int, int]) -> 
     defaults = recipes.defaults({"recipe": recipe})
     values = FrontEnd.among(defaults) | dict(chosen)
     if values["sample_rate"] is None:
-        values["sample_rate"] = _common_rate(rates)
+        highest = defaults["highest_rate"]
+        values["sample_rate"] = highest if min(rates) >= highest else _common_rate(rates)
     rate = options.convert("sample_rate", values["sample_rate"], FrontEnd.__annotations__["sample_rate"])
     values.setdefault("n_fft", fast_size(defaults["window_seconds"] * rate))
     n_fft = options.convert("n_fft", values["n_fft"], int)

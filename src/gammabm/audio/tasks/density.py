@@ -1,5 +1,6 @@
 """The log density of each frame of a recording."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.io.sound import Sound
 from gammabm.audio.tasks.frames import windows_and_levels
-from gammabm.audio.temporal import Temporal
+from gammabm.audio.temporal import Temporal, frames_before
 from gammabm.inference import likelihood
 from gammabm.models.model import Model
 
@@ -16,7 +17,7 @@ def log_densities(model: Model, temporal: Temporal | None, front_end: FrontEnd, 
     """As (channels, frames). Without a temporal model, it is that of the frame alone under `model`."""
     if temporal:
         model = temporal.model
-    earlier = temporal.prediction.start() if temporal else np.empty((0, model.n_columns), np.float32)
+    earlier = frames_before(temporal, model.n_columns)
 
     def unnormalised() -> Iterator[np.ndarray]:
         for windows, levels in windows_and_levels(sound, front_end, earlier):
@@ -26,4 +27,8 @@ def log_densities(model: Model, temporal: Temporal | None, front_end: FrontEnd, 
             found = likelihood.unnormalised_log_density(model, rows) + np.log(rows / frames).sum(1)
             yield found.reshape(levels.shape)
 
-    return np.concatenate(list(unnormalised()), 1) - likelihood.log_z(model).value
+    found = np.concatenate(list(unnormalised()), 1)
+    log_z = likelihood.log_z(model)
+    if log_z.doubt:
+        warnings.warn(f"log Z is not to be trusted, and log densities may all be too high: {log_z.doubt}", stacklevel=3)
+    return found - log_z.value

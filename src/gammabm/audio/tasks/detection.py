@@ -8,25 +8,28 @@ import numpy as np
 from msgspec import Meta
 
 from gammabm.audio.dsp.front_end import FrontEnd
-from gammabm.audio.dsp.runs import runs
 from gammabm.audio.io.sound import Sound
-from gammabm.audio.tasks import novelty
-from gammabm.audio.tasks.frames import rows_and_levels
+from gammabm.audio.spectral import SpectralModel
+from gammabm.audio.tasks import events
+from gammabm.audio.tasks.frames import inner_blocks, rows_and_levels
+from gammabm.audio.tasks.surprise import Prototypes
 from gammabm.errors import InputError
-from gammabm.models.model import Model
 from gammabm.recipes import FalseAlarms
+from gammabm.storage import serialiser
 from gammabm.storage.entries import Entry
 
 THRESHOLDS = "thresholds"
 """The name of the thresholds among the models of a file."""
 
 LEAST_SECONDS = 1.0
+SILENT_LEVEL = 1e-7
+"""The RMS magnitude of a frame of digital silence is below this, and that of 24-bit dither is above it."""
 _STEADY_SHARE = 0.7
 """Of the false alarms that are allowed. The rest are for short events, which stand out far more when they are real."""
-_LOW_QUANTILE, _LEAST_SURPRISE = 0.01, 0.01
 _JOINED_SECONDS = 0.3
 """Short events that are closer than this are one."""
-_SILENT_LEVEL = 1e-7
+_BLOCK_SECONDS = 0.5
+"""Steady events are timed to this precision."""
 
 _Positive = Annotated[float, Meta(gt=0, lt=1e30)]
 
@@ -55,20 +58,10 @@ class Detection:
     def anomalous(self) -> bool:
         return self.score > 1
 
-
-class Scale(msgspec.Struct, frozen=True):
-    """Turns free energies into surprise, which is near 0 for the likeliest frames of training and 1 for the median."""
-
-    low: float
-    width: _Positive
-
-    @classmethod
-    def of(cls, energies: np.ndarray) -> Self:
-        low, median = np.quantile(energies, [_LOW_QUANTILE, 0.5])
-        return cls(float(low), max(float(median - low), 1e-3))
-
-    def surprise(self, energies: np.ndarray) -> np.ndarray:
-        return np.maximum((energies - self.low) / self.width, _LEAST_SURPRISE)
+    @property
+    def silent_channels(self) -> list[int]:
+        """Those that were not judged, counted from 0."""
+        return np.flatnonzero(np.isnan(self.timeline).all(1)).tolist()
 
 
 class Spread(msgspec.Struct, frozen=True):
@@ -83,65 +76,78 @@ class Spread(msgspec.Struct, frozen=True):
         logs = np.log(values)
         return cls(float(logs.mean()), max(float(logs.std(ddof=1)), 1e-3), len(logs))
 
-    def limit(self, chance: float) -> float:
-        """What a new piece exceeds with this chance, by Student's prediction interval."""
+    def limit(self, chance: float, n_pieces: float) -> float:
+        """What any of so many new pieces exceeds with this chance.
+
+        For one piece it is Student's prediction interval. The margin for more is that of a normal distribution,
+        because Student's far tail would let no fault be found in a long recording.
+        """
         from scipy import special
 
         reach = -special.stdtrit(self.count - 1, chance) * np.sqrt(1 + 1 / self.count)
-        return float(np.exp(self.mean + reach * self.std))
+        margin = special.ndtri(chance) - special.ndtri(chance / max(n_pieces, 1))
+        return float(np.exp(self.mean + (reach + margin) * self.std))
 
 
-class Thresholds(msgspec.Struct, frozen=True):
-    """A steady change shows in the mean surprise of a piece, and a short one in its highest."""
+class Limits(msgspec.Struct, frozen=True):
+    """A steady change shows in the mean deviation of a piece, and a short one in its highest surprise."""
 
     false_alarms: FalseAlarms
-    scale: Scale
     piece_frames: Annotated[int, Meta(ge=1)]
     means: Spread
     peaks: Spread
 
-    def limits(self, n_pieces: float) -> tuple[float, float]:
-        """For the mean and for the peak. A long recording has many chances of a false alarm, so each must be less."""
-        chance = self.false_alarms / max(n_pieces, 1)
-        return self.means.limit(_STEADY_SHARE * chance), self.peaks.limit((1 - _STEADY_SHARE) * chance)
+    def of_recording(self, n_channels: int, n_frames: int) -> tuple[float, float]:
+        """The limit of a steady change, and that of a short one."""
+        n_pieces = n_frames / self.piece_frames
+        n_chances = n_channels * max(n_pieces, 1)
+        steady = self.means.limit(_STEADY_SHARE * self.false_alarms, n_chances)
+        short = self.peaks.limit((1 - _STEADY_SHARE) * self.false_alarms, n_chances)
+        if n_pieces < 1:  # the mean of less than a piece varies more, by at most the root of the shortfall
+            typical = np.exp(self.means.mean)
+            steady = typical + (steady - typical) / np.sqrt(n_pieces)
+        return steady, short
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    prototypes: Prototypes
+    limits: Limits
 
     def to_entry(self) -> Entry:
-        return Entry(msgspec.to_builtins(self) | {"options": {"false_alarms": self.false_alarms}}, {})
+        header = msgspec.to_builtins(self.limits) | {"options": {"false_alarms": self.limits.false_alarms}}
+        return Entry(header, serialiser.to_tensors(self.prototypes))
 
     @classmethod
-    def from_entry(cls, entry: Entry) -> Self:
-        return msgspec.convert(entry.header, cls)
+    def from_entry(cls, entry: Entry, n_columns: int) -> Self:
+        template = Prototypes.template(max(np.size(entry.tensors.get("energies", ())), 1), n_columns)
+        return cls(serialiser.filled(template, entry.tensors), msgspec.convert(entry.header, Limits))
 
 
-def detect(model: Model, front_end: FrontEnd, thresholds: Thresholds, sound: Sound) -> Detection:
+def detect(monitor: SpectralModel, thresholds: Thresholds, sound: Sound) -> Detection:
+    front_end, limits = monitor.front_end, thresholds.limits
     if sound.rate < front_end.sample_rate:
         raise InputError(
             f"its sample rate of {sound.rate} Hz is below the model's {front_end.sample_rate} Hz, so it lacks bands "
             f"that the model listens to; train a model with --sample-rate {sound.rate}"
         )
-    energies = []
-    loudest = np.zeros(sound.channels)
-    for rows, levels in rows_and_levels(sound, front_end):
-        energies.append(novelty.energies(model, front_end, rows.reshape(-1, rows.shape[-1])).reshape(levels.shape))
-        loudest = np.maximum(loudest, levels.max(1, initial=0))
-    timeline = thresholds.scale.surprise(np.concatenate(energies, 1))
-    if timeline.shape[1] < max(LEAST_SECONDS * front_end.frame_rate, 2 * edge_frames(front_end) + 1):
-        raise InputError(f"it is too short to judge, which takes at least {LEAST_SECONDS:g} s")
-    channels = np.flatnonzero(loudest > _SILENT_LEVEL).tolist()
-    if not channels:
-        raise InputError("it holds only silence, so there is nothing to judge; check the microphone")
-
     edge = edge_frames(front_end)
-    timeline[:, :edge] = timeline[:, -edge:] = timeline[loudest <= _SILENT_LEVEL] = np.nan
-    limits = thresholds.limits(len(channels) * timeline.shape[1] / thresholds.piece_frames)
-    scores, events = [], []
-    for channel in channels:
-        score, stretches = _judge(timeline[channel, edge:-edge], thresholds.piece_frames, *limits, front_end.frame_rate)
-        scores.append(score)
-        for first, stop, own in stretches:
+    channels = _measured(monitor, thresholds.prototypes, sound)
+    n_frames = len(next(iter(channels.values())).surprise)
+    steady_limit, short_limit = limits.of_recording(len(channels), n_frames)
+    timeline = np.full((sound.channels, n_frames + 2 * edge), np.nan)
+    scores, found = [], []
+    for number, channel in channels.items():
+        timeline[number, edge:-edge] = channel.surprise
+        width = min(max(round(limits.piece_frames / channel.block_frames), 1), len(channel.deviations))
+        short = events.short_events(channel, short_limit, round(_JOINED_SECONDS * front_end.frame_rate))
+        steady = events.steady_events(channel, steady_limit, width, short)
+        stretches = sorted(short + steady, key=lambda stretch: -stretch.score)
+        scores.append(max([events.steady_score(channel, steady_limit, width), *(own.score for own in stretches)]))
+        for rank, (first, stop, score) in enumerate(stretches):
             start, end = _seconds(first + edge, stop + edge, timeline.shape[1], front_end)
-            events.append(Event(start, end, own, channel))
-    return Detection(max(scores), sorted(events, key=lambda event: event.start), timeline, front_end.frame_rate)
+            found.append(Event(start, end, score if rank else scores[-1], number))
+    return Detection(max(scores), sorted(found, key=lambda event: event.start), timeline, front_end.frame_rate)
 
 
 def edge_frames(front_end: FrontEnd) -> int:
@@ -149,40 +155,26 @@ def edge_frames(front_end: FrontEnd) -> int:
     return front_end.n_fft // front_end.hop_length + front_end.reach
 
 
-def _judge(
-    surprise: np.ndarray, piece_frames: int, mean_limit: float, peak_limit: float, frame_rate: float
-) -> tuple[float, list[tuple[int, int, float]]]:
-    """The score of one channel, and the first frame, the end and the score of each of its events."""
-    width = min(piece_frames, len(surprise))
-    is_peak = surprise > peak_limit
-    short = [
-        (first, stop, float(surprise[first:stop].max() / peak_limit))
-        for first, stop in _joined(*runs(is_peak), round(_JOINED_SECONDS * frame_rate))
-    ]
-    # A short event must not also count as a steady change of the whole piece around it.
-    rest = _moving_mean(np.where(is_peak, 1, surprise), width) / mean_limit
-    firsts, stops = runs(rest > 1)
-    steady = [
-        (first, stop, float(rest[first : stop - width + 1].max()))
-        for first, stop in _joined(firsts, stops + width - 1, 0)
-    ]
-    score = max([float(_moving_mean(surprise, width).max() / mean_limit), *(own for _, _, own in short)])
-    return score, short + steady
-
-
-def _moving_mean(values: np.ndarray, width: int) -> np.ndarray:
-    totals = np.r_[0, np.cumsum(values)]
-    return (totals[width:] - totals[:-width]) / width
-
-
-def _joined(firsts: np.ndarray, stops: np.ndarray, gap: int) -> list[tuple[int, int]]:
-    """The stretches, with those that are at most `gap` apart as one."""
-    joined: list[tuple[int, int]] = []
-    for first, stop in zip(firsts.tolist(), stops.tolist(), strict=True):
-        if joined and first - joined[-1][1] <= gap:
-            first, _ = joined.pop()
-        joined.append((first, stop))
-    return joined
+def _measured(monitor: SpectralModel, prototypes: Prototypes, sound: Sound) -> dict[int, events.Channel]:
+    """The channels that are not silent, by number. Raise `InputError` if there is nothing to judge."""
+    front_end = monitor.front_end
+    edge = edge_frames(front_end)
+    size = max(round(_BLOCK_SECONDS * front_end.frame_rate), 1)
+    segments = ((prototypes.deviations(monitor, rows), levels) for rows, levels in rows_and_levels(sound, front_end))
+    surprises, means = [], []
+    loudest = np.zeros(sound.channels)
+    for deviations, levels in inner_blocks(segments, edge, size):
+        surprises.append(deviations[..., 0].astype(np.float32))
+        means.append(deviations.mean(1).astype(np.float32))
+        loudest = np.maximum(loudest, levels.max(1))
+    n_frames = sum(block.shape[1] for block in surprises)
+    if not n_frames or n_frames + 2 * edge < LEAST_SECONDS * front_end.frame_rate:
+        raise InputError(f"it is too short to judge, which takes at least {LEAST_SECONDS:g} s")
+    sounding = np.flatnonzero(loudest > SILENT_LEVEL).tolist()
+    if not sounding:
+        raise InputError("it holds only silence, so there is nothing to judge; check the microphone")
+    surprise, mean = np.concatenate(surprises, 1), np.stack(means, 1)
+    return {number: events.Channel(surprise[number], mean[number], size) for number in sounding}
 
 
 def _seconds(first: int, stop: int, n_frames: int, front_end: FrontEnd) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """The rows that a model sees of a recording, and which of them are silence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -36,6 +36,24 @@ def windows_and_levels(
         yield windows, levels
         if windows.shape[1]:
             earlier = windows[:, -1].reshape(len(rows), -1, rows.shape[2])[:, 1:]
+
+
+def inner_blocks(
+    segments: Iterable[tuple[np.ndarray, np.ndarray]], edge: int, size: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Rows and levels in blocks of `size` frames, without the `edge` frames at each end. The last may be shorter."""
+    waiting = None
+    for segment in segments:
+        if waiting is None:
+            rows, levels = (part[:, edge:] for part in segment)
+        else:
+            rows, levels = (np.concatenate(parts, 1) for parts in zip(waiting, segment, strict=True))
+        while rows.shape[1] >= size + edge:
+            yield rows[:, :size], levels[:, :size]
+            rows, levels = rows[:, size:], levels[:, size:]
+        waiting = rows, levels
+    if waiting is not None and waiting[0].shape[1] > edge:
+        yield waiting[0][:, :-edge], waiting[1][:, :-edge]
 
 
 def silence_threshold(levels: np.ndarray, front_end: FrontEnd) -> np.ndarray:

@@ -9,7 +9,7 @@ from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.audio.io.sound import Sound
 from gammabm.audio.spectral import SpectralModel
 from gammabm.audio.tasks.frames import silence_threshold, windows_and_levels
-from gammabm.audio.temporal import Temporal
+from gammabm.audio.temporal import Temporal, frames_before
 from gammabm.errors import InputError
 from gammabm.inference import likelihood
 from gammabm.models.model import Model
@@ -18,6 +18,9 @@ from gammabm.training.rows import Rows, Shuffled
 
 _TYPICAL_ROWS = 4096
 """The number of training rows on which the typical free energy is measured."""
+_FLOW_ALLOWANCE = 1.0
+"""Cleaner recordings than those of training are predicted better from their past, by up to about this many standard
+deviations. That is no flaw, and counting it would let added damage lower their score."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Novelty:
     """If the front end takes out each frame's gain, the model sees only spectral shapes, and not the level."""
 
     timeline: np.ndarray
-    """The free energy of each frame's log spectrum, in standard deviations from its mean in training. It has shape
+    """The first of each frame's `statistics`, in standard deviations from its mean in training. It has shape
     (channels, frames), and is NaN in silence. A model that is not a density gives a single NaN."""
     frame_rate: float
     score: float
@@ -42,10 +45,12 @@ class Novelty:
 
 def novelty(density: SpectralModel, temporal: Temporal | None, sound: Sound) -> Novelty:
     front_end = density.front_end
-    typical = temporal.typical if temporal else density.typical_energy and [density.typical_energy] * 2
-    if not typical:  # it is the snapshot in a checkpoint
+    if not density.typical_energy:  # it is the snapshot in a checkpoint
         return Novelty.unknown(front_end.frame_rate)
-    earlier = temporal.prediction.start() if temporal else np.empty((0, front_end.n_columns), np.float32)
+    typical = density.typical_energy, density.typical_energy
+    if temporal and temporal.typical:
+        typical = temporal.typical
+    earlier = frames_before(temporal, front_end.n_columns)
     found, levels = [], []
     for windows, level in windows_and_levels(sound, front_end, earlier):
         found.append(statistics(density, temporal, windows.reshape(-1, windows.shape[-1])).reshape(2, *level.shape))
@@ -58,7 +63,7 @@ def novelty(density: SpectralModel, temporal: Temporal | None, sound: Sound) -> 
         np.where(non_silent, (values - mean) / std, np.nan)
         for values, (mean, std) in zip(np.concatenate(found, 2), typical, strict=True)
     )
-    return Novelty(timeline, front_end.frame_rate, distance(scored))
+    return Novelty(timeline, front_end.frame_rate, distance(scored, _FLOW_ALLOWANCE if temporal else 0))
 
 
 def statistics(density: SpectralModel, temporal: Temporal | None, windows: np.ndarray) -> np.ndarray:
@@ -74,12 +79,14 @@ def statistics(density: SpectralModel, temporal: Temporal | None, windows: np.nd
     return np.array([given_past + alone, given_past - alone])
 
 
-def distance(deviations: np.ndarray) -> float:
+def distance(deviations: np.ndarray, allowance: float = 0) -> float:
     """The Wasserstein distance between a Gaussian fitted to `deviations` and the standard one, which fits training.
 
-    Steady noise is made of ordinary frames, and gives itself away only by how little they vary.
+    Steady noise is made of ordinary frames, and gives itself away only by how little they vary. A mean that is up
+    to `allowance` below 0 counts as 0.
     """
-    return float(np.hypot(np.nanmean(deviations), np.nanstd(deviations) - 1))
+    mean = np.nanmean(deviations)
+    return float(np.hypot(mean - np.clip(mean, -allowance, 0), np.nanstd(deviations) - 1))
 
 
 def typical_energy(model: Model, front_end: FrontEnd, rows: Rows) -> tuple[float, float]:
@@ -93,16 +100,17 @@ def mean_and_std(values: np.ndarray) -> tuple[float, float]:
 
 def energies(model: Model, front_end: FrontEnd, rows: np.ndarray) -> np.ndarray:
     """The free energy of the rows' logarithms. That of the rows themselves mostly tells how small their values are."""
-    return _of_logarithms(model, _without_top(model.mean_row(), front_end, rows))
+    return _of_logarithms(model, without_top(model.mean_row(), front_end, rows))
 
 
 def _temporal_energies(temporal: Temporal, front_end: FrontEnd, windows: np.ndarray) -> np.ndarray:
     """The same for the last frame of each window, given the others. Its highest bins are taken to be as expected."""
     prediction, whitening = temporal.prediction, jax.device_get(temporal.model.network.transform)
-    frames = _without_top(np.exp(prediction.mean), front_end, windows.reshape(-1, front_end.n_columns))
+    frames = without_top(np.exp(prediction.mean), front_end, windows.reshape(-1, front_end.n_columns))
     y = whitening.warp.forward(prediction.ratios(frames.reshape(windows.shape).astype(float)))
     top, precision = _n_top(front_end), whitening.warped_precision()
-    y[:, -top:] = -y[:, :-top] @ np.linalg.solve(precision[-top:, -top:], precision[-top:, :-top]).T
+    regression = -np.linalg.solve(precision[-top:, -top:], precision[-top:, :-top])  # of the top bins on the others
+    y[:, -top:] = y[:, :-top] @ regression.T
     return _of_logarithms(temporal.model, whitening.warp.inverse(y))
 
 
@@ -115,7 +123,7 @@ def _n_top(front_end: FrontEnd) -> int:
     return 1 if front_end.n_mels else -(-front_end.n_bins // 8)
 
 
-def _without_top(mean: np.ndarray, front_end: FrontEnd, rows: np.ndarray) -> np.ndarray:
+def without_top(mean: np.ndarray, front_end: FrontEnd, rows: np.ndarray) -> np.ndarray:
     """The rows with their highest bins replaced by a scaled copy of those below.
 
     Every resampler rolls off there in its own way, so those bins would make a score depend on the sample rate.

@@ -93,9 +93,10 @@ def train(job: Job) -> Bundle:
     with ExitStack() as files:
         prepared = files.enter_context(corpus.prepared(share, front_end, job.on_error, on_file, unit_rms))
         kept = prepared.rows.shape[0]
+        n_files = "1 file" if len(prepared.paths) == 1 else f"{len(prepared.paths)} files"
         log.info(
-            f"{len(prepared.paths)} files at {front_end.sample_rate} Hz: kept {kept:,} of {prepared.n_frames:,} frames "
-            f"({kept / prepared.n_frames:.0%}); the rest is silence"
+            f"{n_files} at {front_end.sample_rate} Hz: {kept:,} of {prepared.n_frames:,} frames "
+            f"({kept / prepared.n_frames:.0%}) are not silent, and are kept"
         )
         data = Data(prepared.rows, settings.architecture, settings.training.random_state)
         plan = _plan(settings, front_end, data, job.init)
@@ -120,7 +121,7 @@ def train(job: Job) -> Bundle:
         if temporal:
             models[f"{MAIN}.{TEMPORAL}"] = temporal.finished(finished, models[MAIN])
         if pieces:
-            limits = thresholds.fit(models[MAIN].model, front_end, pieces, false_alarms, job.on_progress)
+            limits = thresholds.fit(models[MAIN], pieces, false_alarms, job.on_progress)
             models[f"{MAIN}.{THRESHOLDS}"] = limits
         bundle = Bundle(models)
         return _calibrated(bundle, prepared) if settings.training.density else bundle

@@ -44,6 +44,8 @@ def inherited(settings: Settings, front_end: FrontEnd, chosen: Mapping[str, Any]
                 "training can go on with other settings, but not with another model"
             )
     dropped = set(_LENGTHS) if chosen.keys() & _LENGTHS else set()
+    if settings.companions.past is not None and "whiten" not in chosen:
+        dropped.add("whiten")  # it describes the main model, and as an option it would refuse the temporal one
     if (own | chosen).get("binary"):
         dropped.add("search")
     return {name: value for name, value in own.items() if name not in dropped} | chosen
