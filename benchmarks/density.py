@@ -7,13 +7,10 @@ from pathlib import Path
 
 import numpy as np
 from scipy import fft, special, stats
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.mixture import GaussianMixture
-from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
+from benchmarks import spoken_digits
 from benchmarks.common import main, paths, pesq, table
 from benchmarks.flaws import low_passed
 from gammabm import AudioModel, Autoencoder, GammaRBM, GaussianRBM
@@ -190,36 +187,20 @@ def novelty(data: Path) -> None:
 
 
 def digits(data: Path) -> None:
-    """The RBM learns from read speech alone, so it has met neither these speakers nor these words in isolation."""
-    options = {"sample_rate": 8000, "n_fft": 256, "hop_length": 80, "n_mels": 16, "context": 3, "context_step": 2}
-    model = AudioModel.train(data / "librispeech/train", recipe="generative", imputer=False, n_iter=4, **options)
-    front_end, recordings, features = model.front_end, paths(data / "digits"), {}
-    finer_filters = of_paper(**options | {"n_mels": 24}).filters()
-    for path in recordings:
-        magnitudes = np.abs(front_end.stft.forward(files.read(path)[0]))
-        rows, _ = front_end.rows(magnitudes)
-        mel, finer = (np.log(magnitudes[0] @ filters + 1e-6) for filters in (front_end.filters(), finer_filters))
-        ways = {
-            "Gamma RBM codes": model.model.encode(rows[0]),
-            "The RBM's input, in logs": np.log(rows[0]),
-            "13 MFCCs of those bands": fft.dct(mel, norm="ortho")[:, :13],
-            "13 MFCCs of 24 bands": fft.dct(finer, norm="ortho")[:, :13],
-        }
-        levels = np.linalg.norm(np.exp(mel), axis=1)
-        non_silent = np.flatnonzero(levels > levels.max() / 10**1.5)  # the same trimming for all, at 30 dB
-        for name, values in ways.items():
-            segments = np.array_split(values[non_silent[0] : max(non_silent[-1] + 1, non_silent[0] + 4)], 4)
-            features.setdefault(name, []).append(np.concatenate([segment.mean(0) for segment in segments]))
-    labels, speakers = np.array([path.stem.split("_")[:2] for path in recordings]).T
-    classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))
-    search = GridSearchCV(classifier, {"logisticregression__C": [0.001, 0.01, 0.1, 1]}, cv=LeaveOneGroupOut())
+    model = spoken_digits.trained(data, recipe="generative", imputer=False, whiten=False)
+    front_end = model.front_end
+    finer_filters = of_paper(**spoken_digits.FRONT_END | {"n_mels": 24}).filters()
 
-    def accuracy(x: np.ndarray) -> float:
-        """The penalty is chosen among the other speakers."""
-        splits = LeaveOneGroupOut().split(x, groups=speakers)
-        return np.mean([search.fit(x[a], labels[a], groups=speakers[a]).score(x[b], labels[b]) for a, b in splits])
+    def cepstra(filters: np.ndarray) -> spoken_digits.Features:
+        return lambda magnitudes: fft.dct(np.log(magnitudes @ filters + 1e-6), norm="ortho")[:, :13]
 
-    table(list(features), [[f"{accuracy(np.array(x)):.1%}" for x in features.values()]])
+    ways = {
+        "Gamma RBM codes": spoken_digits.of_rows(model.model.encode),
+        "The RBM's input, in logs": spoken_digits.of_rows(np.log),
+        "13 MFCCs of those bands": cepstra(front_end.filters()),
+        "13 MFCCs of 24 bands": cepstra(finer_filters),
+    }
+    table(list(ways), [[spoken_digits.accuracy(data, way) for way in ways.values()]])
 
 
 if __name__ == "__main__":

@@ -15,13 +15,14 @@ from gammabm.models.architectures import ARCHITECTURES, Architecture, RBMArchite
 from gammabm.models.architectures.balanced import BalancedGammaBernoulli
 from gammabm.models.architectures.conventional import GaussianBernoulli
 from gammabm.models.architectures.gamma_biased import BiasedGammaBernoulli
+from gammabm.models.architectures.stacked import stacked, widths_of
 from gammabm.models.config import TrainingConfig
 
 Recipe = Literal["default", "paper", "generative", "monitor", "restoration", "phase-free"]
 RECIPES: tuple[str, ...] = get_args(Recipe)
 Situation = Mapping[str, Any]
-"""The user's options, the defaults so far, and the facts `data` ("audio" or "table"), `n_rows`, `n_columns` and,
-for audio, `n_stacked` and the user's own `whiten_frames`."""
+"""The user's options, the defaults so far, and the facts `data` ("audio" or "table"), `n_rows`, `n_columns`,
+`is_stack` and, for audio, `n_stacked` and the user's own `whiten_frames`."""
 
 Past = Annotated[int, Meta(ge=0, le=16)]
 FalseAlarms = Annotated[float, Meta(ge=0, le=0.5)]
@@ -136,6 +137,9 @@ DEFAULTS: list[tuple[dict[str, Any], dict[str, Any]]] = [
 
     ({"recipe": "phase-free"}, {"n_components": 400, "finetune": True, "window_seconds": 0.048, "hops_in_a_window": 6}),
     ({"recipe": "phase-free", "binary": True}, {"n_components": 1600, "finetune": False}),
+
+    ({"is_stack": True}, {"imputer": False}),
+    ({"is_stack": True, "binary": True}, {"finetune": True}),
 ]
 """Each row has conditions on the situation, and the defaults that hold if they are met. A later row overrides an
 earlier one. A tuple in a condition lists alternatives, and a function computes its default from the situation."""
@@ -169,7 +173,7 @@ class Settings:
         architecture = self.architecture
         values = {"kind": architecture.kind, "parametrisation": architecture.parametrisation}
         values |= architecture.as_dict() | self.training.as_dict() | self.companions.as_dict()
-        names = applicable(type(architecture))
+        names = applicable(type(architecture.layers[0]))
         if self.training.n_iter is not None:
             names.remove("length_factor")
         return {name: values[name] for name in names}
@@ -235,10 +239,15 @@ def resolve(chosen: Mapping[str, Any], n_columns: int = 1, n_rows: int | None = 
     chosen = {name: value for name, value in chosen.items() if name not in unused}
     facts = {"data": "audio" if n_rows is None else "table", "n_rows": n_rows, "n_columns": n_columns}
     facts |= {"n_stacked": n_stacked, "whiten_frames": whiten_frames}
+    upper_widths: tuple[int, ...] = ()
+    if "n_components" in chosen:  # the defaults are those of the first layer
+        widths = widths_of(chosen["n_components"])
+        chosen["n_components"], upper_widths = widths[0], widths[1:]
+    facts["is_stack"] = bool(upper_widths)
     values = defaults(chosen | facts | {"parametrisation": variant.parametrisation}, unused)
     values |= variant.own_defaults() | chosen
     settings = Settings(
-        options.parse(variant, variant.among(values)),
+        stacked(options.parse(variant, variant.among(values)), upper_widths),
         options.parse(TrainingConfig, TrainingConfig.among(values)),
         options.parse(Companions, Companions.among(values)),
     )
@@ -306,8 +315,14 @@ def _check_past(past: int | None, n_columns: int, n_stacked: int) -> None:
 
 def _check_together(settings: Settings, chosen: Mapping[str, Any]) -> None:
     config, companions = settings.training, settings.companions
-    if config.finetune and config.binary:
-        raise InputError("binary and finetune exclude each other: fine-tuned codes do not binarise")
+    is_stack = len(settings.architecture.layers) > 1
+    if is_stack and (companions.imputer or companions.noise_steps or companions.false_alarms):
+        raise InputError(
+            "a stack cannot fill gaps, denoise or monitor, because those need the exact posterior and free energy of "
+            "a single RBM; give one number of hidden units"
+        )
+    if config.finetune and config.binary and not is_stack:
+        raise InputError("binary and finetune exclude each other in a single RBM: its fine-tuned codes do not binarise")
     if config.finetune and (config.density or companions.imputer):
         other = "density, which the generative recipe sets," if config.density else "imputer"
         raise InputError(

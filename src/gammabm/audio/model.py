@@ -202,17 +202,26 @@ class AudioModel:
         paths = [source.path for source in inputs.find(recordings)]
         return evaluation.evaluate(evaluation.trials(paths, self.front_end, self.round_trip(binary), on_error))
 
-    def encode(self, waveform: ArrayLike, sr: int, *, binary: bool = False, phase: bool = True) -> Codes:
-        """The codes of a recording. Without `phase`, only codes and gains are kept, and decoding estimates a phase."""
-        return self._encode(from_array(waveform, sr), binary, phase)
+    def encode(
+        self, waveform: ArrayLike, sr: int, *, binary: bool = False, phase: bool = True, layer: int | None = None
+    ) -> Codes:
+        """The codes of a recording. Without `phase`, only codes and gains are kept, and decoding estimates a phase.
 
-    def encode_file(self, source: PathLike, *, binary: bool = False, phase: bool = True) -> Codes:
+        `layer` asks for the codes of a lower layer of a stack, counted from 1.
+        """
+        return self._encode(from_array(waveform, sr), binary, phase, layer)
+
+    def encode_file(
+        self, source: PathLike, *, binary: bool = False, phase: bool = True, layer: int | None = None
+    ) -> Codes:
         """`encode` an audio file. The codes keep its tags and its channel layout."""
-        return self._encode_file(source, binary, phase, spooled=False)
+        return self._encode_file(source, binary, phase, layer, spooled=False)
 
-    def encode_to_file(self, source: PathLike, target: PathLike, *, binary: bool = False, phase: bool = True) -> None:
+    def encode_to_file(
+        self, source: PathLike, target: PathLike, *, binary: bool = False, phase: bool = True, layer: int | None = None
+    ) -> None:
         """`encode` from file to file, in constant memory."""
-        self._encode_file(source, binary, phase, spooled=True).save(writing.other_than(source, target))
+        self._encode_file(source, binary, phase, layer, spooled=True).save(writing.other_than(source, target))
 
     def encoder(self, binary: bool, phase: bool) -> SpectralModel:
         """The model that makes codes of this kind. Raise `InputError` if it cannot."""
@@ -220,7 +229,7 @@ class AudioModel:
         if not phase:
             coding.check_phase_free(found.front_end)
         if binary:
-            found.model.require_rbm("a binary code", binary_hidden=True)
+            binary_codes.check_possible(found.model)
         return found
 
     def decode(self, codes: Codes) -> np.ndarray:
@@ -338,14 +347,14 @@ class AudioModel:
         if not self.bundle.denoiser:
             self.require_density()
 
-    def _encode(self, sound: Sound, binary: bool, phase: bool, spooled: bool = False) -> Codes:
+    def _encode(self, sound: Sound, binary: bool, phase: bool, layer: int | None, spooled: bool = False) -> Codes:
         maker = self.encoder(binary, phase)
-        return coding.encode(maker.model, maker.front_end, sound, binary, phase, spooled)
+        return coding.encode(maker.model, maker.front_end, sound, binary, phase, layer, spooled)
 
-    def _encode_file(self, source: PathLike, binary: bool, phase: bool, spooled: bool) -> Codes:
+    def _encode_file(self, source: PathLike, binary: bool, phase: bool, layer: int | None, spooled: bool) -> Codes:
         original = Original(source)
         with original.opened() as sound:
-            codes = self._encode(sound, binary, phase, spooled)
+            codes = self._encode(sound, binary, phase, layer, spooled)
         original.mention_extras()
         return replace(codes, metadata=original.metadata)
 
@@ -382,6 +391,6 @@ class AudioModel:
     def __repr__(self) -> str:
         architecture = self.model.architecture
         return (
-            f"AudioModel(kind={architecture.kind!r}, n_components={architecture.n_components}, "
+            f"AudioModel(kind={architecture.kind!r}, n_components={architecture.as_dict()['n_components']}, "
             f"recipe={self.model.config.recipe!r}, sample_rate={self.front_end.sample_rate})"
         )

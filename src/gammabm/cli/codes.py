@@ -21,6 +21,9 @@ def encode(
     no_phase: Annotated[
         bool, Option("--no-phase", help="Leave out the phase, and any frequencies above the model's range.")
     ] = False,
+    layer: Annotated[
+        int | None, Option(help="For a stack, the layer whose codes to write, counted from 1. Default: the top one.")
+    ] = None,
     resume: Resume = False,
     force: Force = False,
 ) -> None:
@@ -29,14 +32,17 @@ def encode(
     Example: gammabm encode corpus/ -o codes/ --binary --no-phase
     """
     from gammabm.cli.batch import Batch
+    from gammabm.models import stack
 
     loaded = runtime.load_model(model, "phase-free" if no_phase else "speech")
-    loaded.encoder(binary, not no_phase)
+    stack.up_to(loaded.encoder(binary, not no_phase).model, layer)  # a wrong option is refused once, not for each file
 
     def convert(source: Path, targets: Sequence[Path]) -> None:
-        loaded.encode_to_file(source, targets[0], binary=binary, phase=not no_phase)
+        loaded.encode_to_file(source, targets[0], binary=binary, phase=not no_phase, layer=layer)
 
     settings = [runtime.model_digest(loaded), binary, no_phase]
+    if layer is not None:
+        settings.append(layer)
     batch = Batch(
         "Encoding", inputs, output, lambda _: [SUFFIX], settings=settings, also_read=[model], force=force, resume=resume
     )

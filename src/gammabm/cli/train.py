@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import BadParameter, Exit, Option
 
 from gammabm.cli import console
 from gammabm.cli.arguments import Force, Inputs
@@ -25,7 +25,11 @@ def train(
         ),
     ] = None,
     hidden: Annotated[
-        int | None, Option(help="The number of hidden units. Default: 800 in the default recipe.")
+        str | None,
+        Option(
+            metavar="N[,N...]",
+            help="The number of hidden units, or for a stack, of each layer. Default: 800 in the default recipe.",
+        ),
     ] = None,
     recipe: Annotated[
         str | None,
@@ -49,7 +53,7 @@ def train(
     past: Annotated[
         int | None, Option(help="In the generative recipe, the frames that each frame is predicted from. Default: 3.")
     ] = None,
-    binary: Annotated[bool, Option("--binary", help="After training, fit a decoder for `encode --binary`.")] = False,
+    binary: Annotated[bool, Option("--binary", help="Train for the codes of `encode --binary`.")] = False,
     finetune: Annotated[
         bool, Option("--finetune", help="After training, fine-tune the model as an autoencoder.")
     ] = False,
@@ -91,7 +95,7 @@ def train(
 
     flags = {
         "kind": kind,
-        "n_components": hidden,
+        "n_components": _widths(hidden),
         "recipe": recipe,
         "n_iter": epochs,
         "random_state": seed,
@@ -150,6 +154,14 @@ def _leaving_at_once(among_hosts: bool) -> Iterator[None]:
         console.note(f"error: {console.describe(error)}")
         console.note("training on several hosts has stopped; start all of them again with --resume")
         os._exit(1)
+
+
+def _widths(hidden: str | None) -> tuple[int, ...] | None:
+    try:
+        return None if hidden is None else tuple(map(int, hidden.split(",")))
+    except ValueError:
+        message = f"{hidden!r} is not a number such as 400, or a list such as 400,100,16"
+        raise BadParameter(message, param_hint="--hidden") from None
 
 
 def _read_config(path: Path | None) -> dict[str, Any]:

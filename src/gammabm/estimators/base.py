@@ -1,6 +1,7 @@
 """What the RBMs and the autoencoder share: fitting, codes and files."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -30,7 +31,7 @@ from gammabm.tables.schema import Schema
 class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEstimator):
     """Options that are left at None come from `recipe`. X is (samples, features), in the user's own units."""
 
-    n_components: int | None = None
+    n_components: int | Sequence[int] | None = None
     _: KW_ONLY
     recipe: str = "default"
     n_iter: int | None = None
@@ -62,6 +63,8 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEst
     def partial_fit(self, X: Any, y: None = None) -> Self:
         """Make one pass over X. The first call fixes the transform of the columns and the number of units."""
         with inputs.all_or_nothing(self):
+            if np.size(self.n_components) > 1:  # type: ignore[arg-type]
+                raise InputError("partial_fit is not possible with a stack, whose layers are trained one after another")
             if not self.__sklearn_is_fitted__():
                 self._table = fitting.untrained(self._problem(X))
             _, cells = self._rows(X)
@@ -72,8 +75,12 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEst
 
     def transform(self, X: Any) -> np.ndarray:
         """The code of each row. For an RBM, it is the mean of the hidden units given what is known of the row."""
+        return self.encode(X)
+
+    def encode(self, X: Any, layer: int | None = None) -> np.ndarray:
+        """The same as `transform`, always as an array. `layer` asks for a lower layer of a stack, counted from 1."""
         x, cells = self._rows(X)
-        return self._table.encode(cells).astype(x.dtype, copy=False)
+        return self._table.encode(cells, layer).astype(x.dtype, copy=False)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The rows that the codes X stand for."""

@@ -39,7 +39,7 @@ class RBMEstimator(TableEstimator):
 
     @needs_density
     def score_samples(self, X: Any) -> np.ndarray:
-        """The normalised log density of each row, in nats and in the units of X.
+        """The normalised log density of each row, in nats and in the units of X. For a stack, it is a lower bound.
 
         Gaps are integrated out, and a value below its detection limit counts with the probability of being there.
         It warns if log Z is an estimate that is not to be trusted. Differences between rows are not affected by that.

@@ -12,8 +12,9 @@ class GammaRBM(RBMEstimator):
 
     Parameters
     ----------
-    n_components : int, default=None
-        The number of hidden units. The generative recipe chooses it from the size of the table.
+    n_components : int or tuple of int, default=None
+        The number of hidden units. The generative recipe chooses it from the size of the table. Several numbers give a
+        stack of RBMs, whose code is its top layer.
     recipe : {"default", "generative", "paper"}, default='default'
         Fills in every option that is left at None. "default" trains for codes, "generative" trains an RBM for
         densities, samples and imputation, and "paper" trains as published.
@@ -180,8 +181,9 @@ class GaussianRBM(RBMEstimator):
 
     Parameters
     ----------
-    n_components : int, default=None
-        The number of hidden units. The generative recipe chooses it from the size of the table.
+    n_components : int or tuple of int, default=None
+        The number of hidden units. The generative recipe chooses it from the size of the table. Several numbers give a
+        stack of RBMs, whose code is its top layer.
     recipe : {"default", "generative", "paper"}, default='default'
         Fills in every option that is left at None. "default" trains for codes, "generative" trains an RBM for
         densities, samples and imputation, and "paper" trains as published.
@@ -250,8 +252,9 @@ class BernoulliRBM(RBMEstimator):
 
     Parameters
     ----------
-    n_components : int, default=None
-        The number of hidden units. The generative recipe chooses it from the size of the table.
+    n_components : int or tuple of int, default=None
+        The number of hidden units. The generative recipe chooses it from the size of the table. Several numbers give a
+        stack of RBMs, whose code is its top layer.
     recipe : {"default", "generative", "paper"}, default='default'
         Fills in every option that is left at None. "default" trains for codes, "generative" trains an RBM for
         densities, samples and imputation, and "paper" trains as published.

@@ -90,6 +90,8 @@ class RBMWrapper(SavedEstimator):
         return self.rbm_
 
     def _new_rbm(self, limits: np.ndarray | None) -> GammaRBM:
+        if np.size(self.n_components) > 1:  # type: ignore[arg-type]
+            raise InputError(f"{type(self).__name__} needs the exact posterior of a single RBM, and cannot use a stack")
         return GammaRBM(
             self.n_components,
             recipe="generative",

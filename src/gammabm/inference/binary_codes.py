@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from gammabm.models import stack
 from gammabm.models.model import Model, Network
 from gammabm.runtime.blocks import map_rows
 from gammabm.runtime.compilation import jit
@@ -16,6 +18,8 @@ LOUDNESS_POWER = 0.6
 
 _VISITS = 1600
 """The search offers this many flips to a row, but at least two sweeps and at most four."""
+_TRIALS_A_SWEEP = 4
+"""For a stack. With 64 bits, 16 flips that were chosen by the gradient gained as much as offering a flip to all."""
 _INVALID_COST = 1e6
 """The cost of a negative magnitude, or of the NaN of an all-off state, so that neither is ever an improvement."""
 _Visit = tuple[Array, Array, Array, Array]
@@ -27,7 +31,7 @@ def encoder(model: Model, importance: np.ndarray | None) -> Callable[[np.ndarray
 
     With an `importance` for each column it searches for the codes. Without one it thresholds the posterior.
     """
-    model.require_rbm("a binary code", binary_hidden=True)
+    check_possible(model)
     if importance is None:
         return partial(map_rows, partial(_threshold, model.network))
     sweeps = min(4, max(2, _VISITS // model.architecture.n_components))
@@ -35,12 +39,18 @@ def encoder(model: Model, importance: np.ndarray | None) -> Callable[[np.ndarray
     return partial(map_rows, search_block, size=128, threads=True)
 
 
+def check_possible(model: Model) -> None:
+    """Raise `InputError` unless the model has binary codes."""
+    if not model.network.params.binary_decoder:
+        stack.top(model).require_rbm("a binary code", binary_hidden=True)
+
+
 def decode(model: Model, bits: np.ndarray) -> np.ndarray:
     return map_rows(partial(_decode, model.network), bits)
 
 
 def threshold(network: Network, x: Array) -> Array:
-    return network.rbm().hidden.nearest(network.encode(x)) > 0
+    return stack.layer(network, -1).rbm().hidden.nearest(network.encode(x)) > 0
 
 
 def distortion(x: Array, rebuilt: Array, importance: Array) -> Array:
@@ -53,6 +63,36 @@ def distortion(x: Array, rebuilt: Array, importance: Array) -> Array:
 
 
 def search(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
+    """Bits whose distortion is at most that of the thresholded posterior."""
+    if len(network.architecture.layers) > 1:
+        return _by_gradient(network, importance, sweeps, x)
+    return _in_turn(network, importance, sweeps, x)
+
+
+def _by_gradient(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
+    """Try the flips that the gradient of the distortion favours. In a stack, each trial runs the whole decoder."""
+
+    def judged(bits: Array) -> tuple[Array, Array]:
+        cost, pull_back = jax.vjp(lambda trial: distortion(x, network.decode_bits(trial), importance), bits)
+        (slopes,) = pull_back(jnp.ones_like(cost))
+        return cost, slopes * (1 - 2 * bits)
+
+    def attempt(_: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        bits, cost, changes, tried = state
+        is_chosen = jax.nn.one_hot(jnp.where(tried, jnp.inf, changes).argmin(1), bits.shape[1], dtype=bool)
+        flipped = jnp.where(is_chosen, 1 - bits, bits)
+        new_cost, new_changes = judged(flipped)
+        is_better = new_cost < cost
+        bits = jnp.where(is_better[:, None], flipped, bits)
+        changes = jnp.where(is_better[:, None], new_changes, changes)
+        return bits, jnp.where(is_better, new_cost, cost), changes, tried | is_chosen
+
+    start = threshold(network, x).astype(x.dtype)
+    n_trials = jnp.minimum(_TRIALS_A_SWEEP * sweeps, start.shape[1])
+    return lax.fori_loop(0, n_trials, attempt, (start, *judged(start), jnp.zeros(start.shape, bool)))[0] > 0
+
+
+def _in_turn(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
     """From the thresholded posterior, visit each unit in turn and flip it if that lowers the distortion.
 
     A flip changes the visible natural parameters by one column of the weights, so trying it needs no product.

@@ -14,7 +14,9 @@ import numpy as np
 from jax import Array
 
 from gammabm.errors import InputError
+from gammabm.inference import bound
 from gammabm.inference.annealing import anneal
+from gammabm.models import stack
 from gammabm.models.model import Model, Network
 from gammabm.models.records import LogZ
 from gammabm.runtime import random
@@ -39,12 +41,13 @@ _anneal = jit(anneal, float64=True, static_argnums=3)
 
 
 def can_enumerate(model: Model) -> bool:
-    binary = model.require_rbm("a probability").binary_hidden
+    binary = stack.top(model).require_rbm("a probability").binary_hidden
     return binary and model.architecture.n_components <= MAX_ENUMERATED
 
 
 def hidden_log_masses(model: Model) -> np.ndarray:
-    """log Z + log p(h) for each state h, numbered by its bits."""
+    """log Z + log p(h) for each state h of the top layer, numbered by its bits."""
+    model = stack.top(model)
     states = np.arange(2**model.architecture.n_components)
     return map_rows(partial(_numbered_log_masses, model.network), states, size=min(len(states), _STATES_AT_ONCE))
 
@@ -60,6 +63,7 @@ def ais_log_z(model: Model, n_chains: int | None = None, n_steps: int | None = N
 
     It also runs with a quarter of the steps, because an estimate that is still moving has not converged.
     """
+    model = stack.top(model)
     binary = model.require_rbm("a likelihood").binary_hidden
     n_steps = _N_STEPS if n_steps is None else n_steps
     if n_chains is None:
@@ -111,9 +115,10 @@ def _new_log_z(model: Model) -> LogZ:
 
 
 def unnormalised_log_density(model: Model, x: np.ndarray) -> np.ndarray:
-    """log Z + log p(x), in the units of `x`."""
-    model.require_rbm("a likelihood")
-    return map_rows(partial(_unnormalised, model.network), x.astype(np.float64))
+    """log Z + log p(x), in the units of `x`. For a stack it is the variational lower bound of that."""
+    first = stack.bottom(model)
+    first.require_rbm("a likelihood")
+    return map_rows(partial(_unnormalised, first.network), x.astype(np.float64)) + bound.gain(model.network, x)
 
 
 def bits(numbers: Any, n_bits: int) -> Any:

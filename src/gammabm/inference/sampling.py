@@ -10,6 +10,7 @@ from jax import Array, lax
 from gammabm.errors import InputError
 from gammabm.inference import gibbs, likelihood
 from gammabm.inference.annealing import anneal, default_steps, is_large
+from gammabm.models import stack
 from gammabm.models.model import Model, Network
 from gammabm.runtime import random
 from gammabm.runtime.compilation import jit
@@ -33,7 +34,7 @@ def sample(model: Model, n_rows: int, seed: int, n_steps: int | None = None) -> 
     Without `n_steps`, they are exact if the hidden states can be listed.
     """
     exact = likelihood.can_enumerate(model) and n_steps is None
-    n_steps = default_steps(model.network) if n_steps is None else n_steps
+    n_steps = default_steps(stack.top(model).network) if n_steps is None else n_steps
     if not 1 <= n_rows <= MAX_VALUES // model.n_columns or n_steps < 1:
         raise InputError(f"cannot draw {n_rows:,} rows in {n_steps} steps; the limit is {MAX_VALUES:,} values")
     size = 4 * _BLOCK if exact else _CHAINS
@@ -47,17 +48,18 @@ def many(model: Model, n_rows: int, seed: int) -> np.ndarray:
     """Rows that are far cheaper than those of `sample`, because many share a chain. Neighbours never do."""
     if likelihood.can_enumerate(model):
         return sample(model, n_rows, seed)
-    (h,) = hidden_states(model, 1, _CHAINS, seed, default_steps(model.network))
+    top = stack.top(model)
+    (h,) = hidden_states(top, 1, _CHAINS, seed, default_steps(top.network))
     blocks = []
     for index in range(-(-n_rows // _CHAINS)):
-        h = _swept(model.network, random.key(seed, 2, index), h)
+        h = _swept(top.network, random.key(seed, 2, index), h)
         blocks.append(_visible(model.network, random.key(seed, 1, index), h))
     return np.concatenate(blocks)[:n_rows]
 
 
 def walk(model: Model, n_rows: int, seed: int, sweeps: int) -> np.ndarray:
     """The expected rows along one Gibbs chain, `sweeps` apart: neighbours are alike, as frames of sound are."""
-    n_steps = None if likelihood.can_enumerate(model) else default_steps(model.network)
+    n_steps = None if likelihood.can_enumerate(model) else default_steps(stack.top(model).network)
     (h,) = hidden_states(model, 1, 1, seed, n_steps)
     blocks = []
     for index in range(-(-n_rows // _BLOCK)):
@@ -67,7 +69,8 @@ def walk(model: Model, n_rows: int, seed: int, sweeps: int) -> np.ndarray:
 
 
 def hidden_states(model: Model, n_blocks: int, size: int, seed: int, n_steps: int | None) -> Iterator[Any]:
-    """Blocks of hidden states. They are annealed over `n_steps`, or without it drawn from their exact probabilities."""
+    """Blocks of states of the top layer, annealed over `n_steps`, or without it drawn from their exact masses."""
+    model = stack.top(model)
     if n_steps is not None:
         keys = (random.key(seed, 0, index) for index in range(n_blocks))
         return in_threads(lambda key: _annealed(model.network, key, n_steps, size).block_until_ready(), keys)
@@ -87,7 +90,11 @@ def _annealed(network: Network, key: Key, n_steps: int, n_chains: int) -> Array:
 
 @jit
 def _visible(network: Network, key: Key, h: Array) -> Array:
-    rbm = network.rbm()
+    """A draw of the rows, from states of the top layer down through any others."""
+    rbms = [layer.rbm() for layer in stack.layers(network)]
+    for index in reversed(range(1, len(rbms))):
+        h = rbms[index - 1].hidden.sample(random.fold_in(key, index), rbms[index].visible_natural(h))
+    rbm = rbms[0]
     v = rbm.visible.sample(key, rbm.visible_natural(h))
     return network.transform.inverse(rbm.visible.values(v))
 
@@ -99,11 +106,10 @@ def _swept(network: Network, key: Key, h: Array) -> Array:
 
 @jit
 def _walk(network: Network, key: Key, h: Array, sweeps: int) -> tuple[Array, Array]:
-    rbm = network.rbm()
+    rbm = stack.layer(network, -1).rbm()
 
     def row(h: Array, index: Array) -> tuple[Array, Array]:
         h = lax.fori_loop(index * sweeps, (index + 1) * sweeps, lambda i, h: gibbs.sweep(rbm, key, i, h).h, h)
-        expected = rbm.visible.values(rbm.visible_mean(h))
-        return h, network.transform.inverse(expected)[0]
+        return h, network.decode(rbm.hidden.values(h))[0]
 
     return lax.scan(row, h, lax.iota(np.int32, _BLOCK))

@@ -16,6 +16,7 @@ from jax.typing import ArrayLike
 from gammabm.errors import InputError
 from gammabm.inference import gibbs, likelihood
 from gammabm.interop.normaliser import Reweighted
+from gammabm.models import stack
 from gammabm.models.model import MAIN, Model, Network
 from gammabm.runtime import trees
 from gammabm.storage import entries
@@ -94,9 +95,13 @@ class Machine:
     def of(cls, model: Model, columns: list[str] | None = None) -> Self:
         return cls({_short(path): array for path, array in model.parameters().items()}, Trained(model, columns))
 
-    def encode(self, x: ArrayLike) -> Array:
-        """The code of each row, which is the mean of the hidden units given that row."""
-        return self._on_rows(Network.encode, x)
+    def encode(self, x: ArrayLike, layer: int | None = None) -> Array:
+        """The code of each row, which is the mean of the hidden units given that row.
+
+        `layer` asks for a lower layer of a stack, counted from 1.
+        """
+        depth = len(stack.up_to(self.trained.model, layer).architecture.layers)
+        return self._on_rows(lambda network, rows: stack.lower(network, depth).encode(rows), x)
 
     def decode(self, h: ArrayLike) -> Array:
         """The row that each code stands for, which is the mean of the visible units in the user's units."""

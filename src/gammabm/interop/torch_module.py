@@ -40,9 +40,9 @@ class TorchMachine(torch.nn.Module):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return self.encode(x)
 
-    def encode(self, x: torch.Tensor) -> torch.Tensor:
-        """The code of each row, which is the mean of the hidden units given that row."""
-        return self._call("encode", x)
+    def encode(self, x: torch.Tensor, layer: int | None = None) -> torch.Tensor:
+        """The code of each row, which is the mean of the hidden units, of the top layer or the one with this number."""
+        return self._call("encode", x, layer=layer)
 
     def decode(self, h: torch.Tensor) -> torch.Tensor:
         """The row that each code stands for."""
@@ -75,7 +75,7 @@ class TorchMachine(torch.nn.Module):
     def extra_repr(self) -> str:
         return repr(self._trained)
 
-    def _call(self, method: str, x: torch.Tensor, *seed: torch.Tensor) -> torch.Tensor:
+    def _call(self, method: str, x: torch.Tensor, *seed: torch.Tensor, **options: Any) -> torch.Tensor:
         values = x if method == "decode" else self._trained.unlabelled(x)
         x = torch.atleast_1d(torch.as_tensor(values))
         params = [getattr(self, _attribute(name)) for name in self._names]
@@ -83,7 +83,7 @@ class TorchMachine(torch.nn.Module):
         rows = x.reshape(-1, x.shape[-1]).to(dtype)
         count = len(rows)
         padded = torch.cat([rows, rows[-1:].detach().expand(_padded_count(count) - count, -1)]) if count else rows
-        function = _Method(self._trained, self._names, method)
+        function = _Method(self._trained, self._names, method, tuple(options.items()))
         (result,) = _Bridge.apply(function, padded, *(param.to(dtype) for param in params), *seed)
         return result[:count].reshape(x.shape[:-1] + result.shape[1:])
 
@@ -113,11 +113,12 @@ class _Method:
     trained: Trained
     names: tuple[str, ...]
     method: str
+    options: tuple[tuple[str, Any], ...]
 
     def __call__(self, rows: Array, *rest: Array) -> tuple[Array, ...]:
         params, seeds = rest[: len(self.names)], rest[len(self.names) :]
         machine = Machine(dict(zip(self.names, params, strict=True)), self.trained)
-        return (getattr(machine, self.method)(*map(jax.random.key, seeds), rows),)
+        return (getattr(machine, self.method)(*map(jax.random.key, seeds), rows, **dict(self.options)),)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from gammabm.runtime.compilation import jit
 def components(network: Network) -> np.ndarray:
     """(units, columns): the slope of each unit's input along each standardised column, at a typical row.
 
-    The code of an autoencoder is linear in its input, so there it is the slope of the code.
+    For an autoencoder and for a stack, it is the slope of the code.
     """
     return np.asarray(_slopes(network))
 

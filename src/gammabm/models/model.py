@@ -1,4 +1,4 @@
-"""A model is one transform followed by an RBM. `Network` is that pytree, and `Model` adds its record of training."""
+"""A model is one transform followed by an RBM or a stack. `Network` is that pytree, and `Model` adds its record."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -70,7 +70,7 @@ class Network:
         return self.transform.inverse(self.architecture.decode(params, codes))
 
     def decode_bits(self, bits: Array) -> Array:
-        params = self.params.binary_decoder or self.params.main
+        params = self.params.binary_decoder or self.params.decoder or self.params.main
         return self.transform.inverse(self.architecture.decode(params, bits.astype(np.float32)))
 
     def reconstruct(self, x: Array) -> Array:
@@ -158,6 +158,11 @@ class Model:
     def require_rbm(self, purpose: str, *, binary_hidden: bool = False) -> RBMArchitecture:
         """The architecture, for an operation that holds only for a Boltzmann machine."""
         found = self.architecture
+        if len(found.layers) > 1:
+            raise InputError(
+                f"{purpose} needs a single RBM, and this model is a stack of {len(found.layers)}, whose posterior "
+                "and density are known only approximately; train one with a single layer"
+            )
         if not isinstance(found, RBMArchitecture):
             raise InputError(f"{purpose} needs an RBM, and this model is of kind {found.kind!r}")
         if self.network.params.decoder:
@@ -172,4 +177,5 @@ class Model:
 
 def gives_density(architecture: Architecture, config: TrainingConfig) -> bool:
     """Whether training with these options gives an RBM whose distribution is about as wide as that of the data."""
-    return isinstance(architecture, RBMArchitecture) and (config.density or not architecture.sharp_codes)
+    first = architecture.layers[0]
+    return isinstance(first, RBMArchitecture) and (config.density or not first.sharp_codes)

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.figure import Figure
 
+from gammabm.models import stack
 from gammabm.models.architectures import RBMArchitecture
 from gammabm.models.components import components
 from gammabm.models.model import Model
@@ -91,17 +92,20 @@ def of_model(subject: Subject, facts: dict[str, Any]) -> Inspection:
     found.sections["usage"] = _usage(subject, found.arrays["usage_mean"], found.arrays["usage_std"])
     found.sections["usage"]["n_rows"] = usage.n_rows
     _add_weights(found, subject)
+    if len(subject.model.architecture.layers) > 1:
+        _add_layers(found, subject)
     return found
 
 
 def _usage(subject: Subject, mean: np.ndarray, std: np.ndarray) -> dict[str, Any]:
-    architecture = subject.model.architecture
+    architecture = subject.model.architecture.layers[-1]
     binary = isinstance(architecture, RBMArchitecture) and architecture.binary_hidden
     constant = std <= _CONSTANT * (1 if binary else np.abs(mean))
     return {
         "pictures": _pictures(unit_plots.usage(mean, std)),
         "source": subject.usage_source,
         "binary": binary,
+        "n_units": len(mean),
         "varying": int((~constant).sum()),
         "off": int((constant & (mean < 0.5)).sum()),
         "on": int((constant & (mean >= 0.5)).sum()),
@@ -144,6 +148,20 @@ def _add_weights(found: Inspection, subject: Subject) -> None:
         "equation": equation,
         "whitened": whitened,
     }
+
+
+def _add_layers(found: Inspection, subject: Subject) -> None:
+    """The weights of each RBM of a stack. For the first one, they are the slopes along the user's columns."""
+    first, *upper = stack.layers(subject.model.network)
+    slopes = components(first)
+    found.arrays["layer1_components"] = slopes
+    order = np.argsort(subject.columns.shown(np.abs(slopes)).argmax(1), kind="stable")
+    maps = [unit_plots.weights("Layer 1: slope of the unit's input", slopes[order], subject.columns)]
+    for number, layer in enumerate(upper, 2):
+        weights = np.asarray(layer.params.main["weights"])
+        found.arrays[f"layer{number}_W"] = weights
+        maps.append(unit_plots.weights(f"Layer {number}: weights W", weights.T, Columns(f"unit of layer {number - 1}")))
+    found.sections["layers"] = {"maps": _pictures(maps)}
 
 
 def _pictures(figures: Sequence[Figure]) -> list[dict[str, str]]:

@@ -27,6 +27,8 @@ class Header(msgspec.Struct, frozen=True):
     frame_rate: Annotated[float, Meta(gt=0)]
     window_seconds: Annotated[float, Meta(gt=0)] | None = None
     """The length of a frame. Files before format 4 lack it."""
+    layer: Count | None = None
+    """The layer of a stack that the codes come from, counted from 1, if it is not the top one."""
 
 
 @dataclass(frozen=True, repr=False)

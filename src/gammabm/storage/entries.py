@@ -9,6 +9,7 @@ import msgspec
 from gammabm import options
 from gammabm.errors import InputError
 from gammabm.models.architectures import Architecture, variants
+from gammabm.models.architectures.stacked import stacked, widths_of
 from gammabm.models.config import TrainingConfig
 from gammabm.models.model import Model, Network, Parameters
 from gammabm.models.records import LogZ, Usage
@@ -85,7 +86,8 @@ def architecture_of(entry: Entry) -> Architecture:
     parametrisation = structure.pop("parametrisation", None)
     for variant in variants(structure.pop("kind", None)):
         if variant.parametrisation == parametrisation:
-            return options.parse(variant, structure)
+            first, *upper = widths_of(structure.get("n_components"))
+            return stacked(options.parse(variant, structure | {"n_components": first}), upper)
     raise InputError(f"the file is damaged: its kind of model has no parametrisation {parametrisation!r}")
 
 

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import optax
 
+from gammabm.models import stack
 from gammabm.models.config import TrainingConfig
 from gammabm.models.model import MAIN
 from gammabm.tables import cell_bounds
@@ -54,6 +55,6 @@ def _rounds(config: TrainingConfig, n_steps: int) -> list[tuple[int, float]]:
 
 def _completed_rows(first: np.ndarray, completions: Completions, settled_at: float, progress: Progress) -> Shuffled:
     has_settled = progress.position >= settled_at
-    completed = completions.draw(progress.fetch(MAIN)) if has_settled else first.astype(np.float32)
+    completed = completions.draw(stack.layer(progress.fetch(MAIN), 0)) if has_settled else first.astype(np.float32)
     rows = completed.reshape(-1, completed.shape[-1])
     return Shuffled(ArrayRows(rows), progress.plan.config.random_state + progress.position)

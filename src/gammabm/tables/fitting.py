@@ -9,6 +9,7 @@ from gammabm.filling.model import FILLER
 from gammabm.filling.training import with_filler
 from gammabm.inference import likelihood
 from gammabm.inference.posterior import Evidence
+from gammabm.models import stack
 from gammabm.models.config import TrainingConfig
 from gammabm.models.model import MAIN, Model
 from gammabm.models.records import History
@@ -100,7 +101,7 @@ def _fit_scaled(problem: Problem) -> tuple[Progress, Model, Uncertainty]:
 
 def _fit_whitened(problem: Problem) -> tuple[Progress, Model, Uncertainty]:
     """A model that could overfit is first rehearsed without some cells, which give its length and its spread."""
-    architecture, config = problem.settings.architecture, problem.settings.training
+    architecture, config = problem.settings.architecture.layers[0], problem.settings.training
     evidence = problem.evidence()
     n_rows, n_columns = evidence.lower.shape
     start = problem.start(evidence)
@@ -115,9 +116,12 @@ def _fit_whitened(problem: Problem) -> tuple[Progress, Model, Uncertainty]:
         length, judged, history = _rehearse(problem, hidden, length)
 
     plan = start.with_companions(cycles.plan("main", [length], start, config))
-    finished = loop.run(loop.begin(replace(plan, history=history)), [reporting(problem.on_progress, _TASKS)])
+    like = replace(plan.stages[-1], n_steps=plans.n_steps(architecture, config, n_rows))
+    upper = plans.upper_layers(like, problem.settings.architecture, config)
+    plan = replace(plan, stages=(*plan.stages, *upper), history=history)
+    finished = loop.run(loop.begin(plan), [reporting(problem.on_progress, _TASKS)])
     model = finished.model().with_usage(plan.short_sample)
-    spread = hidden.spread(judged or model) if config.n_iter is None else 1.0
+    spread = hidden.spread(judged or stack.bottom(model)) if config.n_iter is None else 1.0
     return finished, model, Uncertainty.of(evidence, spread)
 
 

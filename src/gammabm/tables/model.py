@@ -15,6 +15,7 @@ from gammabm.filling import solver, storing
 from gammabm.filling.model import FILLER, Filler
 from gammabm.inference.posterior import Evidence, Posterior
 from gammabm.inference.posterior.posterior import check_n_draws
+from gammabm.models import stack
 from gammabm.models.model import MAIN, Model
 from gammabm.models.transforms import Whitening
 from gammabm.runtime import random
@@ -68,19 +69,24 @@ class TableModel:
         key = random.key(self.model.config.random_state if seed is None else seed)
         return solver.posterior(self.model, self.filler, evidence, key)
 
-    def encode(self, cells: Evidence) -> np.ndarray:
-        """The mean of the hidden units, given what is known of each row."""
+    def encode(self, cells: Evidence, layer: int | None = None) -> np.ndarray:
+        """The mean of the hidden units, given what is known of each row. In a stack, the first layer sees to gaps."""
+        model = stack.up_to(self.model, layer)
         evidence = self.evidence(cells)
-        codes = self.model.encode(evidence.values.astype(np.float32, copy=False))
+        codes = model.encode(evidence.values.astype(np.float32, copy=False))
         rows = evidence.incomplete
         if rows.any():
-            codes[rows] = self.posterior(evidence.take(rows)).codes()
+            codes[rows] = stack.raised(model, self._first_posterior(evidence.take(rows)).codes(), 1)
         return codes
 
     def log_marginal(self, cells: Evidence) -> np.ndarray:
-        """log Z + the log density of what is known of each row."""
+        """log Z + the log density of what is known of each row. For a stack it is the lower bound of that."""
         log_det = self.schema.log_det(cell_bounds.with_limits(cells, self.limits))
-        return self.posterior(self.evidence(cells)).log_marginal() + log_det
+        posterior = self._first_posterior(self.evidence(cells))
+        return posterior.log_marginal() + posterior.gain_of(self.model.network) + log_det
+
+    def _first_posterior(self, evidence: Evidence) -> Posterior:
+        return replace(self, model=stack.bottom(self.model)).posterior(evidence)
 
     def estimate(self, cells: Evidence) -> np.ndarray:
         return self._fill(cells, 1, self._estimate)[0]

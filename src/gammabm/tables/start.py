@@ -51,7 +51,7 @@ class Start:
 
         completed = latent if config.whiten else x[None]
         data = data_of(completed[0])
-        transform = to_device(whitening.suited_to(architecture.n_components)) if config.whiten else data.scaling()
+        transform = to_device(whitening.suited_to(architecture.widths[0])) if config.whiten else data.scaling()
         models: dict[str, Any] = {MAIN: data.initial_network(transform)}
         if settings.companions.imputer:
             models[FILLER] = initial_filler(data_of(x))

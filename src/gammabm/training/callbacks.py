@@ -7,7 +7,7 @@ import numpy as np
 
 from gammabm.models.model import Model
 from gammabm.training import history
-from gammabm.training.plan import Callback, Progress
+from gammabm.training.plan import Callback, Progress, Stage
 
 OnProgress = Callable[[str, int, int], object]
 """Takes the name of a task, the work done and the total."""
@@ -17,13 +17,16 @@ _LARGEST_GAIN = 10.0
 
 
 def reporting(on_progress: OnProgress, tasks: Mapping[str, str]) -> Callback:
-    """Report the steps taken in the current task. `tasks` gives the task that each name of a stage belongs to."""
+    """Report the steps taken in the current task. `tasks` gives it for the first word of each stage's name."""
+
+    def task_of(stage: Stage) -> str:
+        return tasks[stage.name.split()[0]]
 
     def report(progress: Progress) -> None:
-        task = tasks[progress.stage.name]
+        task = task_of(progress.stage)
         start = done = total = 0
         for stage in progress.plan.stages:
-            if tasks[stage.name] == task:
+            if task_of(stage) == task:
                 done += min(max(progress.position - start, 0), stage.n_steps)
                 total += stage.n_steps
             start += stage.n_steps
@@ -33,10 +36,10 @@ def reporting(on_progress: OnProgress, tasks: Mapping[str, str]) -> Callback:
 
 
 def measuring(measure: Callable[[Model], dict[str, float]], stages: Sequence[str]) -> Callback:
-    """Add figures about the network to each record of the named stages."""
+    """Add figures about the network to each record of the stages whose names start with one of these."""
 
     def annotate(progress: Progress) -> Progress:
-        if progress.stage.name not in stages:
+        if not progress.stage.name.startswith(tuple(stages)):
             return progress
         return replace(progress, history=history.annotated(progress.history, measure(progress.model())))
 

@@ -53,8 +53,11 @@ class Data:
         return normalisation.fit_scaling(summary, self.architecture.domain, self.architecture.normalisation)
 
     def initial_network(self, transform: ModelTransform) -> Network:
-        """The network with this transform, and with random parameters that suit the transformed rows."""
-        architecture = self.architecture
+        """The network with this transform, and with random parameters that suit the transformed rows.
+
+        It has only the first layer of a stack. Each other one is added when its training begins.
+        """
+        architecture = self.architecture.layers[0]
         rng = np.random.default_rng(self.seed)
         rows = np.asarray(_forward(transform, self.sample), float)
         if transform.keeps_columns_apart:
@@ -70,7 +73,7 @@ def check_size(architecture: Architecture, batch_size: int, n_columns: int) -> N
         raise InputError(f"{n_columns:,} columns are more than the limit of {MAX_COLUMNS:,}")
     sizes = {
         "weights": architecture.n_weights(n_columns),
-        "values in a batch": batch_size * max(architecture.n_components, n_columns),
+        "values in a batch": batch_size * max(*architecture.widths, n_columns),
     }
     for what, size in sizes.items():
         if size > MAX_WEIGHTS:

@@ -5,6 +5,7 @@ import numpy as np
 from jax import Array
 
 from gammabm.errors import TrainingError
+from gammabm.models import stack
 from gammabm.models.architectures import RBMArchitecture
 from gammabm.models.model import MAIN, Model, Network
 from gammabm.runtime import trees
@@ -42,7 +43,7 @@ def check_alive(plan: Plan, model: Model) -> None:
     """Raise TrainingError if the data has structure and the codes show none of it."""
     sample = plan.sample[: min(BLOCK_ROWS, plan.n_rows)]
     judged = model.n_steps >= _JUDGED_FROM_STEPS and len(sample) >= _JUDGED_FROM_ROWS
-    if judged and isinstance(model.architecture, RBMArchitecture):
+    if judged and isinstance(model.architecture.layers[0], RBMArchitecture):
         codes = model.encode(sample)
         if (np.ptp(codes, axis=0) / np.maximum(codes.max(0), 1)).max() < 1e-3 and _has_structure(sample):
             raise failure(plan, "every hidden unit has died: the codes are the same for all rows")
@@ -51,6 +52,7 @@ def check_alive(plan: Plan, model: Model) -> None:
 @jit
 def _is_sound(network: Network, x: Array) -> Array:
     checks = [jnp.isfinite(array).all() for array in (*trees.learned(network).values(), network.reconstruct(x))]
+    network = stack.layer(network, 0)
     if isinstance(network.architecture, RBMArchitecture):
         for params in network.params.copies():
             rbm = network.rbm(params)

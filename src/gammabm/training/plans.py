@@ -12,7 +12,8 @@ from gammabm.models.model import MAIN, Model, Network
 from gammabm.training.data import Data, check_size
 from gammabm.training.objectives.base import Objective
 from gammabm.training.objectives.contrastive import Contrastive
-from gammabm.training.objectives.reconstruction import Backpropagation, BinaryRefit, Finetuning
+from gammabm.training.objectives.layerwise import OneLayer
+from gammabm.training.objectives.reconstruction import Backpropagation, BinaryFinetuning, BinaryRefit, Finetuning
 from gammabm.training.objectives.sparse import SparseContrastive, has_many_zeros
 from gammabm.training.objectives.whitened import Whitened
 from gammabm.training.plan import Plan, Stage, fixed
@@ -22,6 +23,8 @@ _FEWEST_STEPS = 2000
 _FINETUNE_LENGTH, _FINETUNE_RATE = 3, 0.4
 _BINARY_RATE = 0.2
 """The length and the learning rates of the later stages, as multiples of those of the main stage."""
+_UPPER_RATE = 0.02
+"""The highest learning rate of the upper layers of a stack, which is the default of a binary RBM."""
 _ONLINE_RATE = 0.2
 """A pass over new rows has no end to decay towards, so it keeps this share of a decaying schedule's peak."""
 
@@ -29,21 +32,47 @@ _ONLINE_RATE = 0.2
 def whole_run(
     network: Network, data: Data, config: TrainingConfig, importance: tuple[float, ...] | None = None
 ) -> Plan:
-    """The main stage and any fine-tuning. `importance` weights the columns in the error of a reconstruction."""
+    """The main stage, those of any upper layers, and any fine-tuning.
+
+    `importance` weights the columns in the error of a reconstruction.
+    """
     length = n_steps(data.architecture, config, data.rows_in_an_epoch)
-    rate = config.learning_rate
-
-    def stage(name: str, objective: Objective, count: int, schedule: optax.Schedule) -> Stage:
-        return Stage(name, {MAIN: objective}, count, schedule, fixed(data.shuffled), config.batch_size)
-
-    stages = [
-        stage("main", main_objective(data.architecture, config, data.sample), length, main_schedule(config, length))
-    ]
+    objectives = {MAIN: main_objective(data.architecture, config, data.sample)}
+    main = Stage("main", objectives, length, main_schedule(config, length), fixed(data.shuffled), config.batch_size)
+    stages = layer_by_layer(main, network, data.architecture, config)
     if config.finetune:
-        count = _FINETUNE_LENGTH * length
-        schedule = optax.cosine_decay_schedule(_FINETUNE_RATE * rate, count)
-        stages.append(stage("finetune", Finetuning(importance), count, schedule))
+        stages.append(finetuning(main, data.architecture, config, importance))
     return Plan({MAIN: network}, tuple(stages), config, data.sample, data.n_rows)
+
+
+def layer_by_layer(first: Stage, start: Network, architecture: Architecture, config: TrainingConfig) -> list[Stage]:
+    """A stage for each layer of the architecture. `first` would train a single RBM, and `start` is where it begins."""
+    ((name, objective),) = first.objectives.items()
+    if len(start.architecture.layers) > 1:
+        first = replace(first, objectives={name: OneLayer(0, architecture.widths[0], objective, config.random_state)})
+    return [first, *upper_layers(first, architecture, config)]
+
+
+def upper_layers(like: Stage, architecture: Architecture, config: TrainingConfig) -> list[Stage]:
+    """A stage for each layer above the first, with the model, the rows and the length of the stage `like`."""
+    name = next(iter(like.objectives))
+    contrastive = Contrastive(config.gibbs_steps, config.persistent)
+    schedule = main_schedule(replace(config, learning_rate=min(config.learning_rate, _UPPER_RATE)), like.n_steps)
+    stages = []
+    for index, width in enumerate(architecture.widths[1:], 1):
+        objectives = {name: OneLayer(index, width, contrastive, config.random_state)}
+        stages.append(replace(like, name=f"{like.name} layer {index + 1}", objectives=objectives, schedule=schedule))
+    return stages
+
+
+def finetuning(
+    main: Stage, architecture: Architecture, config: TrainingConfig, importance: tuple[float, ...] | None
+) -> Stage:
+    objective = BinaryFinetuning(importance) if config.binary else Finetuning(importance)
+    count = _FINETUNE_LENGTH * main.n_steps
+    schedule = optax.cosine_decay_schedule(_FINETUNE_RATE * config.learning_rate, count)
+    batch_size = config.batch_size * len(architecture.layers)  # the gradient of a deeper network is noisier
+    return Stage("finetune", {MAIN: objective}, count, schedule, main.source, batch_size)
 
 
 def with_binary_refit(plan: Plan, importance: tuple[float, ...]) -> Plan:
@@ -69,7 +98,9 @@ def starting_from(plan: Plan, model: Model) -> Plan:
     the weights that it was fitted to, so it is dropped.
     """
     network = model.network.with_params(binary_decoder=None)
-    stages = plan.stages[1:] if network.params.decoder else plan.stages
+    stages = plan.stages
+    if network.params.decoder:
+        stages = stages[len(network.architecture.layers) :]
     models = {**plan.models, MAIN: network}
     return replace(plan, models=models, stages=stages, earlier_steps=model.n_steps, history=model.history)
 
@@ -94,6 +125,8 @@ def one_pass(model: Model, config: TrainingConfig, rows: np.ndarray) -> Plan:
 
 
 def main_objective(architecture: Architecture, config: TrainingConfig, sample: np.ndarray) -> Objective:
+    """For the first layer."""
+    architecture = architecture.layers[0]
     if not isinstance(architecture, RBMArchitecture):
         return Backpropagation()
     if config.whiten:

@@ -11,6 +11,7 @@ from gammabm.audio.dsp.streaming import Chunk, analyse, finite
 from gammabm.audio.io.sound import Sound, resampled_blocks, resampled_length
 from gammabm.errors import InputError
 from gammabm.inference import binary_codes
+from gammabm.models import stack
 from gammabm.models.model import Model
 from gammabm.storage.codes import Codes, Header
 from gammabm.storage.entries import fingerprint
@@ -38,10 +39,15 @@ def binary_encoder(model: Model, front_end: FrontEnd) -> Callable[[np.ndarray], 
 
 
 def encode(
-    model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_phase: bool, spooled: bool = False
+    model: Model, front_end: FrontEnd, sound: Sound, binary: bool, keep_phase: bool, layer: int | None, spooled: bool
 ) -> Codes:
     """With `spooled`, the arrays are in temporary files, and the codes are good for one `save` and nothing else."""
-    find = binary_encoder(model, front_end) if binary else model.encode
+    lower = stack.up_to(model, layer)
+    if lower is model:
+        layer = None
+    elif binary:
+        raise InputError("binary codes are those of the top layer, which the search is for; leave out the layer")
+    find = binary_encoder(model, front_end) if binary else lower.encode
 
     def encode_chunk(chunk: Chunk) -> tuple[int, dict[str, np.ndarray]]:
         samples, keep = chunk.segment.samples, chunk.segment.keep
@@ -65,10 +71,15 @@ def encode(
                 parts[name] = Spool(array) if spooled else []
             parts[name].append(array)
     whole = parts if spooled else {name: np.concatenate(part, 1) for name, part in parts.items()}
-    n_components = model.architecture.n_components
-    window_seconds = front_end.n_fft / front_end.sample_rate
     header = Header(
-        fingerprint(model), length, sound.rate, sound.channels, n_components, front_end.frame_rate, window_seconds
+        model=fingerprint(model),
+        length=length,
+        sample_rate=sound.rate,
+        channels=sound.channels,
+        n_components=lower.architecture.n_components,
+        frame_rate=front_end.frame_rate,
+        window_seconds=front_end.n_fft / front_end.sample_rate,
+        layer=layer and int(layer),
     )
     offset = offsets if offsets.any() else None
     return Codes(header, whole["codes"], whole["gain"], whole.get("phase"), whole.get("upper_band"), offset)
@@ -79,14 +90,15 @@ def decode(model: Model, front_end: FrontEnd, codes: Codes) -> Sound:
     if header.model != fingerprint(model):
         raise InputError(f"these codes were made with another model ({header.model!r}, not {fingerprint(model)!r})")
     length = resampled_length(header.length, header.sample_rate, front_end.sample_rate)
-    expected = (front_end.stft.n_frames(length), model.architecture.n_components, front_end.n_bins)
+    n_components = stack.up_to(model, header.layer).architecture.n_components
+    expected = (front_end.stft.n_frames(length), n_components, front_end.n_bins)
     if (codes.gain.shape[1], header.n_components, codes.n_bins or front_end.n_bins) != expected:
         raise InputError("the codes do not fit the length and the model that their header declares")
 
     def magnitudes(frames: slice) -> np.ndarray:
         features = codes.features(frames)
         flat = features.reshape(-1, header.n_components)
-        rows = binary_codes.decode(model, flat) if codes.binary else model.decode(flat)
+        rows = binary_codes.decode(model, flat) if codes.binary else stack.decode(model, flat, header.layer)
         return front_end.magnitudes(rows.reshape(*features.shape[:2], -1), codes.gain[:, frames])
 
     def blocks() -> Iterator[np.ndarray]:

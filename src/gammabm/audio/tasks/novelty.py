@@ -18,9 +18,8 @@ from gammabm.training.rows import Rows, Shuffled
 
 _TYPICAL_ROWS = 4096
 """The number of training rows on which the typical free energy is measured."""
-_FLOW_ALLOWANCE = 1.0
-"""Cleaner recordings than those of training are predicted better from their past, by up to about this many standard
-deviations. That is no flaw, and counting it would let added damage lower their score."""
+_USUAL_MEAN = 0.5
+"""The mean of the timeline was below this for clean speech from four corpora."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,8 @@ def novelty(density: SpectralModel, temporal: Temporal | None, sound: Sound) -> 
         np.where(non_silent, (values - mean) / std, np.nan)
         for values, (mean, std) in zip(np.concatenate(found, 2), typical, strict=True)
     )
-    return Novelty(timeline, front_end.frame_rate, distance(scored, _FLOW_ALLOWANCE if temporal else 0))
+    score = _temporal_distance(scored, timeline) if temporal else distance(scored)
+    return Novelty(timeline, front_end.frame_rate, score)
 
 
 def statistics(density: SpectralModel, temporal: Temporal | None, windows: np.ndarray) -> np.ndarray:
@@ -79,14 +79,22 @@ def statistics(density: SpectralModel, temporal: Temporal | None, windows: np.nd
     return np.array([given_past + alone, given_past - alone])
 
 
-def distance(deviations: np.ndarray, allowance: float = 0) -> float:
+def distance(deviations: np.ndarray) -> float:
     """The Wasserstein distance between a Gaussian fitted to `deviations` and the standard one, which fits training.
 
-    Steady noise is made of ordinary frames, and gives itself away only by how little they vary. A mean that is up
-    to `allowance` below 0 counts as 0.
+    Steady noise is made of ordinary frames, and gives itself away only by how little they vary.
     """
-    mean = np.nanmean(deviations)
-    return float(np.hypot(mean - np.clip(mean, -allowance, 0), np.nanstd(deviations) - 1))
+    return float(np.hypot(np.nanmean(deviations), np.nanstd(deviations) - 1))
+
+
+def _temporal_distance(ratios: np.ndarray, timeline: np.ndarray) -> float:
+    """As `distance`, except that being well predicted by the past is unusual only if the frames are also improbable.
+
+    Very clean speech is predicted better than that of training, so added damage would otherwise lower its score.
+    """
+    unpredicted = max(np.nanmean(ratios), 0)
+    improbable = max(np.nanmean(timeline) - _USUAL_MEAN, 0)
+    return float(np.linalg.norm([unpredicted, np.nanstd(ratios) - 1, improbable]))
 
 
 def typical_energy(model: Model, front_end: FrontEnd, rows: Rows) -> tuple[float, float]:

@@ -6,6 +6,7 @@ from typing import Any
 from gammabm import options, recipes
 from gammabm.audio.dsp.front_end import FrontEnd
 from gammabm.errors import InputError
+from gammabm.models.architectures.stacked import widths_of
 from gammabm.models.config import TrainingConfig
 from gammabm.recipes import Settings
 
@@ -32,6 +33,8 @@ def inherited(settings: Settings, front_end: FrontEnd, chosen: Mapping[str, Any]
     """The options of a finished model, with the chosen options of training. A change of the model is refused."""
     chosen = options.given(chosen)
     own = settings.in_effect() | front_end.as_dict()
+    if "n_components" in chosen and _can_become(settings, widths_of(chosen["n_components"])):
+        own["n_components"] = chosen["n_components"]
     changeable = {*TrainingConfig.names(), "noise_steps", "false_alarms"} - {"recipe"}
     if settings.companions.past is None:
         changeable.add("past")
@@ -46,6 +49,16 @@ def inherited(settings: Settings, front_end: FrontEnd, chosen: Mapping[str, Any]
     dropped = set(_LENGTHS) if chosen.keys() & _LENGTHS else set()
     if settings.companions.past is not None and "whiten" not in chosen:
         dropped.add("whiten")  # it describes the main model, and as an option it would refuse the temporal one
+    if len(widths_of(own["n_components"])) > 1:
+        dropped.add("imputer")
+        if not settings.training.finetune:
+            dropped.add("finetune")  # `binary` then turns it on
     if (own | chosen).get("binary"):
         dropped.add("search")
     return {name: value for name, value in own.items() if name not in dropped} | chosen
+
+
+def _can_become(settings: Settings, widths: tuple[int, ...]) -> bool:
+    """Whether the model has these layers, or only lacks some on top and is still made of RBMs."""
+    own = settings.architecture.widths
+    return widths == own or (widths[: len(own)] == own and not settings.training.finetune)

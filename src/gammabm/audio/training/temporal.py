@@ -62,27 +62,29 @@ class TemporalTraining:
         ratios = prediction.ratios(sample)
         architecture = windows.architecture
         whitening, _ = gaussian_em.fit(Evidence.of(ratios), architecture.domain, config.random_state, on_progress)
-        transform = to_device(whitening.suited_to(architecture.n_components))
+        transform = to_device(whitening.suited_to(architecture.widths[0]))
         network = Data(ArrayRows(ratios), architecture, config.random_state).initial_network(transform)
         return cls(windows, prediction, network, config)
 
-    @property
-    def n_steps(self) -> int:
-        return plans.n_steps(self.network.architecture, self.config, self.windows.rows_in_an_epoch)
+    def stages(self) -> list[Stage]:
+        architecture, config = self.windows.architecture, self.config
+        n_steps = plans.n_steps(architecture, config, self.windows.rows_in_an_epoch)
+        first = Stage(
+            name=TEMPORAL,
+            objectives={TEMPORAL: plans.main_objective(architecture, config, self.windows.sample)},
+            n_steps=n_steps,
+            schedule=plans.main_schedule(config, n_steps),
+            source=fixed(_Ratios(self.windows.shuffled, self.prediction)),
+            batch_size=config.batch_size,
+        )
+        return plans.layer_by_layer(first, self.network, architecture, config)
 
     def added_to(self, plan: Plan) -> Plan:
-        stage = Stage(
-            name=TEMPORAL,
-            objectives={TEMPORAL: plans.main_objective(self.network.architecture, self.config, plan.sample)},
-            n_steps=self.n_steps,
-            schedule=plans.main_schedule(self.config, self.n_steps),
-            source=fixed(_Ratios(self.windows.shuffled, self.prediction)),
-            batch_size=self.config.batch_size,
-        )
-        return replace(plan, models={**plan.models, TEMPORAL: self.network}, stages=(*plan.stages, stage))
+        return replace(plan, models={**plan.models, TEMPORAL: self.network}, stages=(*plan.stages, *self.stages()))
 
     def as_it_stands(self, progress: Progress) -> Temporal:
-        taken = max(progress.position - progress.plan.n_steps + self.n_steps, 0)
+        n_steps = sum(stage.n_steps for stage in self.stages())
+        taken = max(progress.position - progress.plan.n_steps + n_steps, 0)
         model = Model(progress.fetch(TEMPORAL), self.config, self.windows.n_rows, self.earlier_steps + taken)
         return Temporal(self.prediction, model)
 

@@ -119,5 +119,5 @@ def _moments(recording: Recording, front_end: FrontEnd, most: int, seed: int) ->
             n_seen += 1
             moments.append(moment)
             if n_seen > most:  # reservoir sampling
-                moments.pop(min(rng.integers(n_seen), most))
+                moments.pop(min(int(rng.integers(n_seen)), most))
     return moments

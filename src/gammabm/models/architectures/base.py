@@ -14,6 +14,8 @@ from gammabm.models.transforms import Domain
 from gammabm.options import Options
 
 MAX_UNITS = 65_536
+SOFTENING = 5
+"""Fine-tuning starts with every logit of the encoder divided by this, because no gradient passes a saturated unit."""
 
 Params = dict[str, Array]
 """Raw, unconstrained parameters by name."""
@@ -40,6 +42,15 @@ class Architecture(Options, ABC):
     """Endings of the names of parameters that are measured on the data, and not learned."""
     update_multiplier: ClassVar[int] = 1
     """How many times the usual number of updates it needs, when the number of epochs is not given."""
+
+    @property
+    def layers(self) -> tuple["Architecture", ...]:
+        """The architectures that it is a stack of, from the visible units up."""
+        return (self,)
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return tuple(layer.n_components for layer in self.layers)
 
     @abstractmethod
     def initialise(self, rng: np.random.Generator, rows: np.ndarray) -> dict[str, np.ndarray]:

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 import jax.numpy as jnp
 import numpy as np
 
-from gammabm.models.architectures.base import Params, RBMArchitecture
+from gammabm.models.architectures.base import SOFTENING, Params, RBMArchitecture
 from gammabm.models.rbm import RBM
 from gammabm.models.transforms import Domain
 from gammabm.models.units import Bernoulli, Gaussian
@@ -26,6 +26,9 @@ class BernoulliBernoulli(RBMArchitecture):
 
     def rbm(self, params: Params) -> RBM:
         return RBM(Bernoulli(), Bernoulli(), params["weights"], params["visible_bias"], params["hidden_bias"])
+
+    def softened(self, params: Params) -> Params:
+        return params | {name: params[name] / SOFTENING for name in ("weights", "hidden_bias")}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from gammabm.models.architectures.base import Params, RBMArchitecture
+from gammabm.models.architectures.base import SOFTENING, Params, RBMArchitecture
 from gammabm.models.rbm import RBM
 from gammabm.models.transforms.whitening import FEW_UNITS, LOG_STD
 from gammabm.models.units import Bernoulli, Gamma
@@ -91,8 +91,8 @@ class BiasedGammaBernoulli(RBMArchitecture):
         return RBM(Gamma(), Bernoulli(), weights, visible_bias, params["hidden_bias"] - centre[:, 0] @ weights)
 
     def softened(self, params: Params) -> Params:
-        """With a fifth of every logit."""
-        return params | {"weights": params["weights"] - jnp.log(5), "hidden_bias": params["hidden_bias"] / 5}
+        weights = params["weights"] - jnp.log(SOFTENING)
+        return params | {"weights": weights, "hidden_bias": params["hidden_bias"] / SOFTENING}
 
 
 @jax.custom_jvp

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import jax
@@ -61,7 +62,7 @@ class NetworkObjective(Objective):
         return 1
 
     def work(self, model: Network) -> float:
-        return self.cost * model.n_columns * model.architecture.n_components
+        return self.cost * sum(a * b for a, b in pairwise([model.n_columns, *model.architecture.widths]))
 
     def tuning(self, model: Network, batch_size: int) -> Tuning:
         if batch_size * model.n_weights > _SMALL_STEP:

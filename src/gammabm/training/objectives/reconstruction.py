@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from gammabm.inference.binary_codes import LOUDNESS_POWER, distortion, search
 from gammabm.models.architectures import Autoencoder
@@ -46,16 +46,28 @@ class Finetuning(NetworkObjective):
         target = scaling.inverse(scaling.forward(batch)) ** power  # with zeros at their floor
 
         def loss(trial: Network) -> Array:
-            return (importance * (trial.reconstruct(batch) ** power - target) ** 2).mean() / importance.mean()
+            return (importance * (self.rebuilt(trial, batch) ** power - target) ** 2).mean() / importance.mean()
 
         return descend(loss, model)
+
+    def rebuilt(self, network: Network, batch: Array) -> Array:
+        return network.reconstruct(batch)
+
+
+@dataclass(frozen=True)
+class BinaryFinetuning(Finetuning):
+    """The decoder is given rounded codes, and the gradient passes straight through the rounding."""
+
+    def rebuilt(self, network: Network, batch: Array) -> Array:
+        codes = network.encode(batch)
+        return network.decode(codes + lax.stop_gradient(codes.round() - codes))
 
 
 @dataclass(frozen=True)
 class BinaryRefit(NetworkObjective):
     """Searches for the binary codes of each batch, and takes a step that fits a copy of the decoder to them.
 
-    The RBM itself stays as it is, and still gives the search its start.
+    The encoder stays as it is, and still gives the search its start.
     """
 
     importance: tuple[float, ...]
@@ -65,7 +77,7 @@ class BinaryRefit(NetworkObjective):
         return 16
 
     def init(self, model: Network, batch: Array) -> tuple[Network, Any]:
-        return model.with_params(binary_decoder=model.params.main), ()
+        return model.with_params(binary_decoder=model.params.decoder or model.params.main), ()
 
     def gradient(self, model: Network, carry: Any, batch: Array, key: Key) -> Gradient:
         importance = jnp.array(self.importance)
