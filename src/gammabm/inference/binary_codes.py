@@ -62,18 +62,29 @@ def distortion(x: Array, rebuilt: Array, importance: Array) -> Array:
     return (over * rebuilt + under / rebuilt).sum(-1) - 2
 
 
+def compressed_error(x: Array, rebuilt: Array, importance: Array) -> Array:
+    """For each row, the weighted mean squared error of the values to half the `LOUDNESS_POWER`."""
+    power = LOUDNESS_POWER / 2
+    return (importance * (rebuilt**power - x**power) ** 2).mean(-1) / importance.mean()
+
+
+def cost_of(network: Network) -> Callable[[Array, Array, Array], Array]:
+    """What the search minimises. A stack keeps the error that it was fine-tuned on."""
+    return compressed_error if len(network.architecture.layers) > 1 else distortion
+
+
 def search(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
-    """Bits whose distortion is at most that of the thresholded posterior."""
+    """Bits whose cost is at most that of the thresholded posterior."""
     if len(network.architecture.layers) > 1:
         return _by_gradient(network, importance, sweeps, x)
     return _in_turn(network, importance, sweeps, x)
 
 
 def _by_gradient(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
-    """Try the flips that the gradient of the distortion favours. In a stack, each trial runs the whole decoder."""
+    """Try the flips that the gradient of the error favours. In a stack, each trial runs the whole decoder."""
 
     def judged(bits: Array) -> tuple[Array, Array]:
-        cost, pull_back = jax.vjp(lambda trial: distortion(x, network.decode_bits(trial), importance), bits)
+        cost, pull_back = jax.vjp(lambda trial: compressed_error(x, network.decode_bits(trial), importance), bits)
         (slopes,) = pull_back(jnp.ones_like(cost))
         return cost, slopes * (1 - 2 * bits)
 

@@ -93,7 +93,8 @@ def _visible(network: Network, key: Key, h: Array) -> Array:
     """A draw of the rows, from states of the top layer down through any others."""
     rbms = [layer.rbm() for layer in stack.layers(network)]
     for index in reversed(range(1, len(rbms))):
-        h = rbms[index - 1].hidden.sample(random.fold_in(key, index), rbms[index].visible_natural(h))
+        own_key = random.fold_in(key, -index)  # the sampler of the visible units takes the labels from 0 up
+        h = rbms[index - 1].hidden.sample(own_key, rbms[index].visible_natural(h))
     rbm = rbms[0]
     v = rbm.visible.sample(key, rbm.visible_natural(h))
     return network.transform.inverse(rbm.visible.values(v))

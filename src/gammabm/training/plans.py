@@ -23,6 +23,8 @@ _FEWEST_STEPS = 2000
 _FINETUNE_LENGTH, _FINETUNE_RATE = 3, 0.4
 _BINARY_RATE = 0.2
 """The length and the learning rates of the later stages, as multiples of those of the main stage."""
+_WARM_UP_SHARE = 0.03
+"""Of the fine-tuning of a stack. Adam's first steps move all of a unit's weights one way, which would saturate it."""
 _UPPER_RATE = 0.02
 """The highest learning rate of the upper layers of a stack, which is the default of a binary RBM."""
 _ONLINE_RATE = 0.2
@@ -70,8 +72,10 @@ def finetuning(
 ) -> Stage:
     objective = BinaryFinetuning(importance) if config.binary else Finetuning(importance)
     count = _FINETUNE_LENGTH * main.n_steps
-    schedule = optax.cosine_decay_schedule(_FINETUNE_RATE * config.learning_rate, count)
-    batch_size = config.batch_size * len(architecture.layers)  # the gradient of a deeper network is noisier
+    n_layers = len(architecture.layers)
+    warm_up = int(_WARM_UP_SHARE * count) if n_layers > 1 else 0
+    schedule = optax.warmup_cosine_decay_schedule(0, _FINETUNE_RATE * config.learning_rate, warm_up, count)
+    batch_size = config.batch_size * n_layers  # the gradient of a deeper network is noisier
     return Stage("finetune", {MAIN: objective}, count, schedule, main.source, batch_size)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from gammabm.inference.binary_codes import LOUDNESS_POWER, distortion, search
+from gammabm.inference.binary_codes import LOUDNESS_POWER, compressed_error, cost_of, search
 from gammabm.models.architectures import Autoencoder
 from gammabm.models.model import Network
 from gammabm.models.transforms import Scaling
@@ -41,14 +41,10 @@ class Finetuning(NetworkObjective):
     def gradient(self, model: Network, carry: Any, batch: Array, key: Key) -> Gradient:
         scaling = model.transform
         assert isinstance(scaling, Scaling)
-        power = LOUDNESS_POWER / 2
-        importance = jnp.array(self.importance) if self.importance else scaling.scale ** (-2 * power)
-        target = scaling.inverse(scaling.forward(batch)) ** power  # with zeros at their floor
+        importance = jnp.array(self.importance) if self.importance else scaling.scale**-LOUDNESS_POWER
+        target = scaling.inverse(scaling.forward(batch))  # with zeros at their floor
 
-        def loss(trial: Network) -> Array:
-            return (importance * (self.rebuilt(trial, batch) ** power - target) ** 2).mean() / importance.mean()
-
-        return descend(loss, model)
+        return descend(lambda trial: compressed_error(target, self.rebuilt(trial, batch), importance).mean(), model)
 
     def rebuilt(self, network: Network, batch: Array) -> Array:
         return network.reconstruct(batch)
@@ -82,4 +78,4 @@ class BinaryRefit(NetworkObjective):
     def gradient(self, model: Network, carry: Any, batch: Array, key: Key) -> Gradient:
         importance = jnp.array(self.importance)
         bits = search(model, importance, 2, batch)
-        return descend(lambda trial: distortion(batch, trial.decode_bits(bits), importance).mean(), model)
+        return descend(lambda trial: cost_of(model)(batch, trial.decode_bits(bits), importance).mean(), model)
