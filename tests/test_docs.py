@@ -47,7 +47,7 @@ def empty_folder(tmp_path, monkeypatch):
     ARCHITECTURES[:] = built_in
 
 
-@pytest.mark.parametrize("pages", [*TUTORIALS, ["building-blocks.md"], ["monitoring.md"]], ids=str)
+@pytest.mark.parametrize("pages", [*TUTORIALS, ["building-blocks.md"], ["monitoring.md"], ["stacks.md"]], ids=str)
 def test_examples_run(pages, run, empty_folder):
     run_examples([page for name in pages for page in PAGES if page.name == name], run)
 
