@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -44,18 +45,22 @@ def with_random_layers(first: Network, widths: Sequence[int], rows: np.ndarray) 
     return network
 
 
-def finetuned(encoder: Network, decoder: Network, rows: np.ndarray) -> Model:
+def finetuned(encoder: Network, decoder: Network, rows: np.ndarray, importance: np.ndarray, **options: float) -> Model:
     """The last stage of `--finetune`, from exactly this start."""
-    settings = recipes.resolve({"n_components": encoder.architecture.widths, "finetune": True})
+    settings = recipes.resolve({"n_components": encoder.architecture.widths, "finetune": True, **options})
     data = Data(ArrayRows(rows), settings.architecture, 0)
     start = encoder.with_params(decoder=decoder.params.main)
-    plan = plans.whole_run(start, data, settings.training, tuple(FRONT_END.importance().tolist()))
+    plan = plans.whole_run(start, data, settings.training, tuple(importance.tolist()))
     return loop.run(loop.begin(replace(plan, models={MAIN: start}, stages=plan.stages[-1:]))).model()
 
 
-def random_start(first: Network, widths: Sequence[int], rows: np.ndarray) -> Model:
-    soft = first.with_params(main=first.architecture.softened(first.params.main))
-    return finetuned(with_random_layers(soft, widths, rows), with_random_layers(first, widths, rows), rows)
+def softened(network: Network) -> Network:
+    return network.with_params(main=network.architecture.softened(network.params.main))
+
+
+def random_start(first: Network, widths: Sequence[int], rows: np.ndarray) -> tuple[Network, Network]:
+    """An encoder and a decoder with a pretrained first layer, which is softened as it is by default."""
+    return with_random_layers(softened(first), widths, rows), with_random_layers(first, widths, rows)
 
 
 def pca(rows: np.ndarray, n_components: int) -> object:
@@ -88,13 +93,17 @@ def starts(data: Path) -> None:
     greedy = AudioModel.train(data / "arctic/train", n_components=widths).model
     network, first = greedy.network, stack.layer(greedy.network, 0)
     untrained = Data(ArrayRows(rows), first.architecture, 0).initial_network(first.transform)
-    only_first_soft = network.with_params(main=network.params.main | first.architecture.softened(first.params.main))
+    only_first_soft = network.with_params(main=network.params.main | softened(first).params.main)
     wide = as_many_parameters(greedy)
+    all_random = with_random_layers(untrained, widths[1:], rows)
+    tuned = partial(finetuned, rows=rows, importance=FRONT_END.importance())
     ways = {
-        "Layer by layer, without fine-tuning": lambda: greedy,
-        "Pretrained, with only the first layer softened": lambda: finetuned(only_first_soft, network, rows),
-        "Upper layers random": lambda: random_start(first, widths[1:], rows),
-        "All layers random": lambda: random_start(untrained, widths[1:], rows),
+        "Pretrained, without fine-tuning": lambda: greedy,
+        "Pretrained and softened (the default)": lambda: tuned(softened(network), network),
+        "Pretrained, with only the first layer softened": lambda: tuned(only_first_soft, network),
+        "Upper layers random": lambda: tuned(*random_start(first, widths[1:], rows)),
+        "All layers random": lambda: tuned(all_random, all_random),
+        "All layers random, with twice the updates": lambda: tuned(all_random, all_random, length_factor=260),
         f"One layer of as many parameters, whose code has {wide} values": lambda: (
             AudioModel.train(data / "arctic/train", n_components=wide, finetune=True).model
         ),
@@ -108,12 +117,10 @@ def density(data: Path) -> None:
     deep = AudioModel.train(data / "arctic/train", n_components=(400, 400, 400), **_GENERATIVE)
     test = rows_of(data / "arctic/test", deep.front_end)[::8]
     first, wide = stack.bottom(deep.model), as_many_parameters(deep.model)
-    random_layers = with_random_layers(first.network, (400, 400), training_rows(data))
     ways = {
         "Stack of 400, 400 and 400": deep.model,
         "Its first two layers": stack.up_to(deep.model, 2),
         "Its first layer": first,
-        "Upper layers random": replace(first, network=random_layers),
         "Stack of 400, 100 and 16": AudioModel.train(data / "arctic/train", n_components=REAL[1], **_GENERATIVE).model,
         f"One layer of {wide}": AudioModel.train(data / "arctic/train", n_components=wide, **_GENERATIVE).model,
     }
@@ -130,11 +137,16 @@ def digits(data: Path) -> None:
     deep = spoken_digits.trained(data, n_components=(400, 400, 400), **_GENERATIVE)
     first, wide = stack.bottom(deep.model), as_many_parameters(deep.model)
     rows = rows_of(data / "librispeech/train", deep.front_end)
+    network = deep.model.network
+    tuned = partial(finetuned, rows=rows, importance=deep.front_end.importance(), n_iter=1)
     ways = {
         "Stack of 400, 400 and 400": deep.model,
-        "Its first two layers": stack.up_to(deep.model, 2),
+        "The same, fine-tuned": tuned(softened(network), network),
+        "Upper layers random, then fine-tuned": tuned(*random_start(first.network, (400, 400), rows)),
         "Its first layer": first,
-        "Upper layers random": replace(first, network=with_random_layers(first.network, (400, 400), rows)),
+        "Upper layers random and untrained": replace(
+            first, network=with_random_layers(first.network, (400, 400), rows)
+        ),
         f"One layer of {wide}": spoken_digits.trained(data, n_components=wide, **_GENERATIVE).model,
     }
     found = ((name, spoken_digits.accuracy(data, spoken_digits.of_rows(own.encode))) for name, own in ways.items())

@@ -315,12 +315,14 @@ def _check_past(past: int | None, n_columns: int, n_stacked: int) -> None:
 
 def _check_together(settings: Settings, chosen: Mapping[str, Any]) -> None:
     config, companions = settings.training, settings.companions
-    is_stack = len(settings.architecture.layers) > 1
+    is_stack = settings.architecture.is_stack
     if is_stack and (companions.imputer or companions.noise_steps or companions.false_alarms):
         raise InputError(
             "a stack cannot fill gaps, denoise or monitor, because those need the exact posterior and free energy of "
             "a single RBM; give one number of hidden units"
         )
+    if is_stack and config.binary and config.density:
+        raise InputError("binary fine-tunes a stack, which then has no density; leave out the generative recipe")
     if config.finetune and config.binary and not is_stack:
         raise InputError("binary and finetune exclude each other in a single RBM: its fine-tuned codes do not binarise")
     if config.finetune and (config.density or companions.imputer):

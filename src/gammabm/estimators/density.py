@@ -131,6 +131,8 @@ class RBMEstimator(TableEstimator):
 
     def _rows_to_fill(self, table: Any) -> tuple[np.ndarray, Evidence]:
         x, cells = self._rows(table, allow_nan=True)
+        if self.model_.architecture.is_stack:  # before any advice that would not help
+            self.model_.require_rbm("imputation")
         cell_bounds.check_batch(cells, self._table.limits, inputs.labels(table))
         return x, cells
 

@@ -70,12 +70,12 @@ def compressed_error(x: Array, rebuilt: Array, importance: Array) -> Array:
 
 def cost_of(network: Network) -> Callable[[Array, Array, Array], Array]:
     """What the search minimises. A stack keeps the error that it was fine-tuned on."""
-    return compressed_error if len(network.architecture.layers) > 1 else distortion
+    return compressed_error if network.architecture.is_stack else distortion
 
 
 def search(network: Network, importance: Array, sweeps: int, x: Array) -> Array:
     """Bits whose cost is at most that of the thresholded posterior."""
-    if len(network.architecture.layers) > 1:
+    if network.architecture.is_stack:
         return _by_gradient(network, importance, sweeps, x)
     return _in_turn(network, importance, sweeps, x)
 

@@ -21,11 +21,12 @@ from gammabm.runtime.compilation import jit
 _WORK, _FEWEST_DRAWS, _MOST_DRAWS = 2**20, 16, 512
 """A row gets as many draws as the work divided by the number of weights, within these limits."""
 _BLOCK_VALUES = 2**20
+_REJECTED_WEIGHT = 1e-9
 
 
 def gain(network: Network, x: np.ndarray) -> np.ndarray:
     """For rows in the user's units, the mean of those log ratios over draws from q. It is 0 for a single RBM."""
-    if len(network.architecture.layers) == 1:
+    if not network.architecture.is_stack:
         return np.zeros(len(x))
     return map_rows(partial(_of_rows, network, _thresholds(network)), x.astype(float))
 
@@ -65,13 +66,17 @@ def _mean_gain(network: Network, thresholds: list[Array], visible: Array) -> Arr
     rbms = [layer.rbm() for layer in stack.layers(network)]
     first_logits = rbms[0].hidden_natural(rbms[0].visible.statistics(visible))
 
-    def add(draw: Array, total: Array) -> Array:
+    def add(draw: Array, totals: tuple[Array, Array]) -> tuple[Array, Array]:
         logits = first_logits[draw % len(first_logits)]
+        # A draw that the first layer forbids is rejected. Its nearest allowed state counts only if all draws are.
+        weight = jnp.where(rbms[0].hidden.allows(logits > thresholds[0][draw]), 1, _REJECTED_WEIGHT)
+        log_ratio = jnp.zeros(len(logits))
         for (below, above), own in zip(pairwise(rbms), thresholds, strict=True):
             h = below.hidden.nearest(jax.nn.sigmoid(logits - own[draw]))
-            total += below.hidden_free_energy(h) - above.free_energy(h)
+            log_ratio += below.hidden_free_energy(h) - above.free_energy(h)
             logits = above.hidden_natural(h)
-        return total
+        return totals[0] + weight * log_ratio, totals[1] + weight
 
-    n_draws = len(thresholds[0])
-    return lax.fori_loop(0, n_draws, add, jnp.zeros(visible.shape[1])) / n_draws
+    zeros = jnp.zeros(visible.shape[1])
+    total, weights = lax.fori_loop(0, len(thresholds[0]), add, (zeros, zeros))
+    return total / weights

@@ -158,7 +158,7 @@ class Model:
     def require_rbm(self, purpose: str, *, binary_hidden: bool = False) -> RBMArchitecture:
         """The architecture, for an operation that holds only for a Boltzmann machine."""
         found = self.architecture
-        if len(found.layers) > 1:
+        if found.is_stack:
             raise InputError(
                 f"{purpose} needs a single RBM, and this model is a stack of {len(found.layers)}, whose posterior "
                 "and density are known only approximately; train one with a single layer"

@@ -70,7 +70,7 @@ def has_paper_form(model: Model) -> bool:
 
 def paper_parameters(model: Model, part: Part = "main") -> PaperParameters:
     network = model.network
-    if len(model.architecture.layers) > 1:
+    if model.architecture.is_stack:
         raise InputError("a stack has no single energy function; `to_jax().params` has the parameters of its layers")
     if not isinstance(model.architecture, RBMArchitecture):
         raise InputError(f"a model of kind {model.architecture.kind!r} is not an RBM, so it has no energy function")

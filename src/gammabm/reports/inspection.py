@@ -92,7 +92,7 @@ def of_model(subject: Subject, facts: dict[str, Any]) -> Inspection:
     found.sections["usage"] = _usage(subject, found.arrays["usage_mean"], found.arrays["usage_std"])
     found.sections["usage"]["n_rows"] = usage.n_rows
     _add_weights(found, subject)
-    if len(subject.model.architecture.layers) > 1:
+    if subject.model.architecture.is_stack:
         _add_layers(found, subject)
     return found
 

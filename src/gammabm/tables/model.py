@@ -5,6 +5,7 @@ Its methods take *cells*, which are `Evidence` about the user's columns, and giv
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated, Self
 
 import msgspec
@@ -13,7 +14,9 @@ import numpy as np
 from gammabm.errors import InputError
 from gammabm.filling import solver, storing
 from gammabm.filling.model import FILLER, Filler
+from gammabm.inference import bound
 from gammabm.inference.posterior import Evidence, Posterior
+from gammabm.inference.posterior.particles import ParticleSampler
 from gammabm.inference.posterior.posterior import check_n_draws
 from gammabm.models import stack
 from gammabm.models.model import MAIN, Model
@@ -82,8 +85,17 @@ class TableModel:
     def log_marginal(self, cells: Evidence) -> np.ndarray:
         """log Z + the log density of what is known of each row. For a stack it is the lower bound of that."""
         log_det = self.schema.log_det(cell_bounds.with_limits(cells, self.limits))
-        posterior = self._first_posterior(self.evidence(cells))
-        return posterior.log_marginal() + posterior.gain_of(self.model.network) + log_det
+        evidence = self.evidence(cells)
+        return self._first_posterior(evidence).log_marginal() + self._gain_of_upper_layers(evidence) + log_det
+
+    def _gain_of_upper_layers(self, evidence: Evidence) -> np.ndarray:
+        network = self.model.network
+        found = bound.gain(network, np.nan_to_num(evidence.values, nan=1))
+        rows = evidence.incomplete
+        if rows.any() and network.architecture.is_stack:
+            sampler, key = ParticleSampler(stack.layer(network, 0)), random.key(self.model.config.random_state)
+            found[rows] = sampler.reduce(evidence.take(rows), key, partial(bound.gain_of_draws, network))
+        return found
 
     def _first_posterior(self, evidence: Evidence) -> Posterior:
         return replace(self, model=stack.bottom(self.model)).posterior(evidence)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gammabm.models.model import Model
 from gammabm.training import history
-from gammabm.training.plan import Callback, Progress, Stage
+from gammabm.training.plan import Callback, Progress
 
 OnProgress = Callable[[str, int, int], object]
 """Takes the name of a task, the work done and the total."""
@@ -17,16 +17,13 @@ _LARGEST_GAIN = 10.0
 
 
 def reporting(on_progress: OnProgress, tasks: Mapping[str, str]) -> Callback:
-    """Report the steps taken in the current task. `tasks` gives it for the first word of each stage's name."""
-
-    def task_of(stage: Stage) -> str:
-        return tasks[stage.name.split()[0]]
+    """Report the steps taken in the current task. `tasks` gives the task that each kind of stage belongs to."""
 
     def report(progress: Progress) -> None:
-        task = task_of(progress.stage)
+        task = tasks[progress.stage.kind]
         start = done = total = 0
         for stage in progress.plan.stages:
-            if task_of(stage) == task:
+            if tasks[stage.kind] == task:
                 done += min(max(progress.position - start, 0), stage.n_steps)
                 total += stage.n_steps
             start += stage.n_steps
@@ -36,10 +33,10 @@ def reporting(on_progress: OnProgress, tasks: Mapping[str, str]) -> Callback:
 
 
 def measuring(measure: Callable[[Model], dict[str, float]], stages: Sequence[str]) -> Callback:
-    """Add figures about the network to each record of the stages whose names start with one of these."""
+    """Add figures about the network to each record of these kinds of stage."""
 
     def annotate(progress: Progress) -> Progress:
-        if not progress.stage.name.startswith(tuple(stages)):
+        if progress.stage.kind not in stages:
             return progress
         return replace(progress, history=history.annotated(progress.history, measure(progress.model())))
 

@@ -73,7 +73,7 @@ def check_size(architecture: Architecture, batch_size: int, n_columns: int) -> N
         raise InputError(f"{n_columns:,} columns are more than the limit of {MAX_COLUMNS:,}")
     sizes = {
         "weights": architecture.n_weights(n_columns),
-        "values in a batch": batch_size * max(*architecture.widths, n_columns),
+        "values in a batch": batch_size * len(architecture.layers) * max(*architecture.widths, n_columns),
     }
     for what, size in sizes.items():
         if size > MAX_WEIGHTS:

@@ -43,10 +43,17 @@ def check_alive(plan: Plan, model: Model) -> None:
     """Raise TrainingError if the data has structure and the codes show none of it."""
     sample = plan.sample[: min(BLOCK_ROWS, plan.n_rows)]
     judged = model.n_steps >= _JUDGED_FROM_STEPS and len(sample) >= _JUDGED_FROM_ROWS
-    if judged and isinstance(model.architecture.layers[0], RBMArchitecture):
-        codes = model.encode(sample)
-        if (np.ptp(codes, axis=0) / np.maximum(codes.max(0), 1)).max() < 1e-3 and _has_structure(sample):
-            raise failure(plan, "every hidden unit has died: the codes are the same for all rows")
+    if not judged or not isinstance(model.architecture.layers[0], RBMArchitecture):
+        return
+    if _varies(model.encode(sample)) or not _has_structure(sample):
+        return
+    if model.architecture.is_stack and _varies(stack.bottom(model).encode(sample)):
+        raise TrainingError("the top layer's codes are the same for all rows; use fewer or wider layers")
+    raise failure(plan, "every hidden unit has died: the codes are the same for all rows")
+
+
+def _varies(codes: np.ndarray) -> bool:
+    return bool((np.ptp(codes, axis=0) / np.maximum(codes.max(0), 1)).max() >= 1e-3)
 
 
 @jit

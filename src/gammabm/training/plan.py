@@ -34,6 +34,11 @@ class Stage:
     source: Source
     batch_size: int
 
+    @property
+    def kind(self) -> str:
+        """The first word of the name, which the stages for the layers of a stack share."""
+        return self.name.split()[0]
+
 
 @dataclass(frozen=True)
 class Plan:

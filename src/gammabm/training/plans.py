@@ -1,6 +1,7 @@
 """The plans that train a network on fixed rows: a whole run, and one pass over rows that have just arrived."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import optax
@@ -27,6 +28,9 @@ _WARM_UP_SHARE = 0.03
 """Of the fine-tuning of a stack. Adam's first steps move all of a unit's weights one way, which would saturate it."""
 _UPPER_RATE = 0.02
 """The highest learning rate of the upper layers of a stack, which is the default of a binary RBM."""
+_PERSISTENT_SHIFT = 0.5
+"""The most by which one update may shift a logit of an upper layer, if its chains persist. They cannot follow faster
+change: on speech, 16 times as much cost 20 nats."""
 _ONLINE_RATE = 0.2
 """A pass over new rows has no end to decay towards, so it keeps this share of a decaying schedule's peak."""
 
@@ -50,7 +54,7 @@ def whole_run(
 def layer_by_layer(first: Stage, start: Network, architecture: Architecture, config: TrainingConfig) -> list[Stage]:
     """A stage for each layer of the architecture. `first` would train a single RBM, and `start` is where it begins."""
     ((name, objective),) = first.objectives.items()
-    if len(start.architecture.layers) > 1:
+    if start.architecture.is_stack:
         first = replace(first, objectives={name: OneLayer(0, architecture.widths[0], objective, config.random_state)})
     return [first, *upper_layers(first, architecture, config)]
 
@@ -59,9 +63,12 @@ def upper_layers(like: Stage, architecture: Architecture, config: TrainingConfig
     """A stage for each layer above the first, with the model, the rows and the length of the stage `like`."""
     name = next(iter(like.objectives))
     contrastive = Contrastive(config.gibbs_steps, config.persistent)
-    schedule = main_schedule(replace(config, learning_rate=min(config.learning_rate, _UPPER_RATE)), like.n_steps)
     stages = []
-    for index, width in enumerate(architecture.widths[1:], 1):
+    for index, (below, width) in enumerate(pairwise(architecture.widths), 1):
+        rate = min(config.learning_rate, _UPPER_RATE)
+        if config.persistent:
+            rate = min(rate, _PERSISTENT_SHIFT / below)
+        schedule = main_schedule(replace(config, learning_rate=rate), like.n_steps)
         objectives = {name: OneLayer(index, width, contrastive, config.random_state)}
         stages.append(replace(like, name=f"{like.name} layer {index + 1}", objectives=objectives, schedule=schedule))
     return stages
@@ -72,10 +79,9 @@ def finetuning(
 ) -> Stage:
     objective = BinaryFinetuning(importance) if config.binary else Finetuning(importance)
     count = _FINETUNE_LENGTH * main.n_steps
-    n_layers = len(architecture.layers)
-    warm_up = int(_WARM_UP_SHARE * count) if n_layers > 1 else 0
+    warm_up = int(_WARM_UP_SHARE * count) if architecture.is_stack else 0
     schedule = optax.warmup_cosine_decay_schedule(0, _FINETUNE_RATE * config.learning_rate, warm_up, count)
-    batch_size = config.batch_size * n_layers  # the gradient of a deeper network is noisier
+    batch_size = config.batch_size * len(architecture.layers)  # the gradient of a deeper network is noisier
     return Stage("finetune", {MAIN: objective}, count, schedule, main.source, batch_size)
 
 
@@ -104,7 +110,7 @@ def starting_from(plan: Plan, model: Model) -> Plan:
     network = model.network.with_params(binary_decoder=None)
     stages = plan.stages
     if network.params.decoder:
-        stages = stages[len(network.architecture.layers) :]
+        stages = tuple(stage for stage in stages if stage.kind != "main")
     models = {**plan.models, MAIN: network}
     return replace(plan, models=models, stages=stages, earlier_steps=model.n_steps, history=model.history)
 

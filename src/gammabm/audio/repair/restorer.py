@@ -87,6 +87,8 @@ class Request:
             raise InputError("a sample of the noise has no use unless noise is among the flaws to repair")
         if self.attenuation_db is not None and "noise" not in flaws:
             raise InputError("a limit of the attenuation has no use unless noise is among the flaws to repair")
+        if density and density.model.architecture.is_stack:
+            raise InputError("a stack cannot repair sound, which needs the exact posterior of a single RBM")
         if not density and (named or (self.only is not None and "band" in flaws)):
             raise InputError("filling a band needs a density; train one with `gammabm train --recipe generative`")
         if flaws and not denoiser:

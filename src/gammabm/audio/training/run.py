@@ -160,6 +160,8 @@ def _plan(settings: Settings, front_end: FrontEnd, data: Data, init: Bundle | No
         plan = plans.with_binary_refit(plan, importance)
     if init:
         plan = plans.starting_from(plan, init.main.model)
+    if init and init.companion(MAIN, FILLER) and settings.architecture.is_stack:
+        log.info("a stack cannot fill bands, so the new model does not get the initial model's filler")
     if settings.companions.imputer:
         filler = init.companion(MAIN, FILLER) if init else initial_filler(data)
         plan = with_filler(plan, filler, front_end.n_stacked)

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from jax import Array
 
 from gammabm.errors import InputError
-from gammabm.inference import bound, likelihood, sampling
+from gammabm.inference import likelihood, sampling
 from gammabm.inference.posterior.evidence import Evidence, NoisyEvidence
 from gammabm.inference.posterior.particles import ParticleSampler
 from gammabm.inference.posterior.solvers import Chooser, Solver, choose_solvers
@@ -58,16 +57,6 @@ class Posterior:
         rows = evidence.incomplete
         if rows.any():
             found[rows] = ParticleSampler(self.model.network).log_marginal(evidence.take(rows), self.key, n_runs)
-        return found
-
-    def gain_of(self, whole: Network) -> np.ndarray:
-        """What the upper layers of a stack on this RBM add to `log_marginal`, by the variational lower bound."""
-        evidence = self._bounds("a marginal density")
-        found = bound.gain(whole, np.nan_to_num(evidence.values, nan=1))
-        rows = evidence.incomplete
-        if rows.any() and len(whole.architecture.layers) > 1:
-            of_draws = partial(bound.gain_of_draws, whole)
-            found[rows] = ParticleSampler(self.model.network).reduce(evidence.take(rows), self.key, of_draws)
         return found
 
     def expectation(self, function: Callable[[Network, Array], Array]) -> np.ndarray:

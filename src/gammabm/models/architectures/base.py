@@ -49,6 +49,10 @@ class Architecture(Options, ABC):
         return (self,)
 
     @property
+    def is_stack(self) -> bool:
+        return len(self.layers) > 1
+
+    @property
     def widths(self) -> tuple[int, ...]:
         return tuple(layer.n_components for layer in self.layers)
 
