@@ -156,12 +156,15 @@ def _leaving_at_once(among_hosts: bool) -> Iterator[None]:
         os._exit(1)
 
 
-def _widths(hidden: str | None) -> tuple[int, ...] | None:
+def _widths(hidden: str | None) -> int | tuple[int, ...] | None:
+    if hidden is None:
+        return None
     try:
-        return None if hidden is None else tuple(map(int, hidden.split(",")))
+        widths = tuple(map(int, hidden.split(",")))
     except ValueError:
         message = f"{hidden!r} is not a number such as 400, or a list such as 400,100,16"
         raise BadParameter(message, param_hint="--hidden") from None
+    return widths if len(widths) > 1 else widths[0]
 
 
 def _read_config(path: Path | None) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from gammabm.errors import InputError
 from gammabm.models import stack
 from gammabm.models.model import Model, Network
 from gammabm.runtime.blocks import map_rows
@@ -41,8 +42,12 @@ def encoder(model: Model, importance: np.ndarray | None) -> Callable[[np.ndarray
 
 def check_possible(model: Model) -> None:
     """Raise `InputError` unless the model has binary codes."""
-    if not model.network.params.binary_decoder:
-        stack.top(model).require_rbm("a binary code", binary_hidden=True)
+    params = model.network.params
+    if params.binary_decoder:
+        return
+    if params.decoder and model.architecture.is_stack:
+        raise InputError("this stack was fine-tuned for real-valued codes; train it further with --init and --binary")
+    stack.top(model).require_rbm("a binary code", binary_hidden=True)
 
 
 def decode(model: Model, bits: np.ndarray) -> np.ndarray:

@@ -37,8 +37,8 @@ class TorchMachine(torch.nn.Module):
         for name, array in machine.params.items():
             self.register_parameter(_attribute(name), torch.nn.Parameter(torch.tensor(np.asarray(array))))
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return self.encode(x)
+    def forward(self, x: torch.Tensor, layer: int | None = None) -> torch.Tensor:
+        return self.encode(x, layer)
 
     def encode(self, x: torch.Tensor, layer: int | None = None) -> torch.Tensor:
         """The code of each row, which is the mean of the hidden units, of the top layer or the one with this number."""

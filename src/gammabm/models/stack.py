@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from jax import Array
-from msgspec import Meta
 
 from gammabm import options
+from gammabm.errors import InputError
 from gammabm.models.architectures import Params
 from gammabm.models.architectures.stacked import named_for, of_layer, stacked
 from gammabm.models.model import Model, Network, Parameters
@@ -67,7 +67,9 @@ def up_to(model: Model, number: int | None) -> Model:
     depth = len(model.architecture.layers)
     if number is None:
         return model
-    return _part(model, lower(model.network, options.convert("layer", number, Annotated[int, Meta(ge=1, le=depth)])))
+    if not 1 <= options.convert("layer", number, int) <= depth:
+        raise InputError(f"there is no layer {number}: layers are counted from 1, and this model has {depth}")
+    return _part(model, lower(model.network, int(number)))
 
 
 def raised(model: Model, codes: np.ndarray, number: int) -> np.ndarray:

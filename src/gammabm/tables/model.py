@@ -79,6 +79,7 @@ class TableModel:
         codes = model.encode(evidence.values.astype(np.float32, copy=False))
         rows = evidence.incomplete
         if rows.any():
+            stack.bottom(model).require_rbm("encoding a row with a gap or a non-detect")
             codes[rows] = stack.raised(model, self._first_posterior(evidence.take(rows)).codes(), 1)
         return codes
 

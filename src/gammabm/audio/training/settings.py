@@ -33,7 +33,8 @@ def inherited(settings: Settings, front_end: FrontEnd, chosen: Mapping[str, Any]
     """The options of a finished model, with the chosen options of training. A change of the model is refused."""
     chosen = options.given(chosen)
     own = settings.in_effect() | front_end.as_dict()
-    if "n_components" in chosen and _can_become(settings, widths_of(chosen["n_components"])):
+    if "n_components" in chosen:
+        _check_layers(settings, widths_of(chosen["n_components"]))
         own["n_components"] = chosen["n_components"]
     changeable = {*TrainingConfig.names(), "noise_steps", "false_alarms"} - {"recipe"}
     if settings.companions.past is None:
@@ -58,7 +59,14 @@ def inherited(settings: Settings, front_end: FrontEnd, chosen: Mapping[str, Any]
     return {name: value for name, value in own.items() if name not in dropped} | chosen
 
 
-def _can_become(settings: Settings, widths: tuple[int, ...]) -> bool:
-    """Whether the model has these layers, or only lacks some on top and is still made of RBMs."""
+def _check_layers(settings: Settings, widths: tuple[int, ...]) -> None:
+    """Raise `InputError` unless the model has these layers, or can be given those that it lacks on top."""
     own = settings.architecture.widths
-    return widths == own or (widths[: len(own)] == own and not settings.training.finetune)
+    asked, present = (",".join(map(str, sizes)) for sizes in (widths, own))
+    if widths[: len(own)] != own:
+        raise InputError(
+            f"n_components={asked} does not fit the initial model, which has n_components={present}; "
+            f"you can only add layers, as in {present},16"
+        )
+    if widths != own and settings.training.finetune:
+        raise InputError("the initial model is fine-tuned, so no layer can be added to it")

@@ -41,4 +41,6 @@ def summary(record: Record) -> str:
     """The two errors of a record in words, or nothing if it has none."""
     if not {"train_error_db", "validation_error_db"} <= record.keys():
         return ""
-    return f"error {record['train_error_db']:.2f} dB in training, {record['validation_error_db']:.2f} dB held out"
+    words = f"error {record['train_error_db']:.2f} dB in training, {record['validation_error_db']:.2f} dB held out"
+    _, _, layer = str(record.get("stage", "")).partition(" ")
+    return f"{words}, at {layer}" if layer else words

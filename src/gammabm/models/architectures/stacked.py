@@ -74,10 +74,15 @@ class Stack(Architecture):
 
 def widths_of(n_components: Any) -> tuple[int, ...]:
     """The option `n_components`, which is one number or a number for each layer."""
-    if isinstance(n_components, Sequence | np.ndarray) and not isinstance(n_components, str):
-        plain = [width.item() if isinstance(width, np.generic) else width for width in n_components]
-        return options.convert("n_components", plain, _Widths)
-    return (options.convert("n_components", n_components, _Width),)
+    is_list = isinstance(n_components, Sequence | np.ndarray) and not isinstance(n_components, str)
+    given = list(n_components) if is_list else [n_components]
+    try:
+        return options.convert("n_components", [options.convert("", width, int) for width in given], _Widths)
+    except InputError:
+        raise InputError(
+            f"n_components={n_components!r} is not allowed: give a whole number from 1 to {MAX_UNITS:,}, or for a "
+            f"stack, a list of up to {_MAX_LAYERS} such numbers"
+        ) from None
 
 
 def stacked(first: Architecture, upper_widths: Sequence[int]) -> Architecture:
