@@ -3,8 +3,7 @@ import tempfile
 
 # Test processes and the commands they start share compiled code, and leave the user's cache alone.
 os.environ["XDG_CACHE_HOME"] = os.path.join(tempfile.gettempdir(), f"gammabm-tests-{os.getuid()}")  # noqa: PTH118
-os.environ["JAX_COMPILATION_CACHE_DIR"] = os.environ["XDG_CACHE_HOME"] + "/gammabm"
-os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
 
 from dataclasses import dataclass, replace
 from pathlib import Path

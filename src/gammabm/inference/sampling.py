@@ -80,7 +80,7 @@ def hidden_states(model: Model, n_blocks: int, size: int, seed: int, n_steps: in
     return (likelihood.bits(n, model.architecture.n_components).astype(np.float32) for n in numbers)
 
 
-@partial(jit, static_argnames="n_chains")
+@partial(jit, static_argnums=3)
 def _annealed(network: Network, key: Key, n_steps: int, n_chains: int) -> Array:
     """The final hidden states. This is compiled apart from AIS, so that the importance weights are never computed."""
     haste = _LARGE_MODEL_HASTE if is_large(network) else _SMALL_MODEL_HASTE

@@ -1,4 +1,4 @@
-"""The folder in which commands keep compiled code between runs. This module does not import JAX."""
+"""The folder in which compiled code is kept between runs. This module does not import JAX."""
 
 import os
 import stat

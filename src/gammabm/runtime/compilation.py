@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from gammabm.runtime.programs import Stored
+
 R = TypeVar("R")
 
 Tuning = tuple[tuple[str, str], ...]
@@ -26,7 +28,7 @@ def jit(
     *,
     float64: bool = False,
     tuning: Tuning = (),
-    **settings: Any,
+    static_argnums: int | None = None,
 ) -> Callable[..., R]:
     """`jax.jit` for outermost functions. It computes in float32, or with `float64` casts all arguments up.
 
@@ -43,7 +45,7 @@ def jit(
         """It is made at the first call, because asking XLA for its options starts JAX, which no import may do."""
         # XLA leaves AVX-512 unused in elementwise loops unless it is asked.
         options = {"xla_cpu_prefer_vector_width": 512} | dict(filter(_is_known, tuning))
-        return jax.jit(widened if float64 else function, compiler_options=options, **settings)
+        return Stored(widened if float64 else function, static_argnums, options)
 
     @wraps(function)
     def call(*arguments: Any) -> R:

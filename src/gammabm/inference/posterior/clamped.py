@@ -89,7 +89,7 @@ def _estimate(network: Network, key: Key, n_sweeps: int, x: Array, guess: Array 
     return network.transform.inverse(rbm.visible.point_estimate(mean))
 
 
-@partial(jit, static_argnames="n_draws")
+@partial(jit, static_argnums=2)
 def _draws(network: Network, key: Key, n_draws: int, x: Array, guess: Array | None) -> Array:
     """(draws, rows, columns)."""
     chains = _start(network, key, x, guess)

@@ -129,7 +129,7 @@ def _estimate(network: Network, rows: Array) -> Array:
     return network.transform.inverse(rbm.visible.point_estimate(expected))
 
 
-@partial(jit, static_argnames="n_draws")
+@partial(jit, static_argnums=2)
 def _draws(network: Network, row_keys: Array, n_draws: int, rows: Array) -> Array:
     """(rows, draws, columns), from one chain for each row."""
     rbm = network.rbm()
