@@ -22,6 +22,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 TUTORIALS = [["README.md"], ["repair.md"], ["speech.md", "formats.md"], ["tables.md"]]
+_LONGER = [*TUTORIALS[1:], ["building-blocks.md"], ["monitoring.md"], ["stacks.md"]]
 
 
 def run_examples(paths, run, with_torch=False):
@@ -47,7 +48,9 @@ def empty_folder(tmp_path, monkeypatch):
     ARCHITECTURES[:] = built_in
 
 
-@pytest.mark.parametrize("pages", [*TUTORIALS, ["building-blocks.md"], ["monitoring.md"], ["stacks.md"]], ids=str)
+@pytest.mark.parametrize(
+    "pages", [TUTORIALS[0], *(pytest.param(pages, marks=pytest.mark.slow) for pages in _LONGER)], ids=str
+)
 def test_examples_run(pages, run, empty_folder):
     run_examples([page for name in pages for page in PAGES if page.name == name], run)
 

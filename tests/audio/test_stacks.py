@@ -11,6 +11,8 @@ from gammabm.inference import binary_codes
 from gammabm.storage import resuming
 from gammabm.storage.entries import fingerprint
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = {"n_components": (48, 24, 12), "n_iter": 8}
 
 
@@ -69,7 +71,6 @@ def test_a_run_resumes_in_an_upper_layer(greedy, tmp_path, monkeypatch):
     assert fingerprint(resumed.model) == fingerprint(greedy.model)
 
 
-@pytest.mark.slow
 def test_binary_codes_are_trained_for_and_searched(greedy, speech, tmp_path):
     AudioModel.train(SAMPLE[:2], init=greedy, binary=True).save(tmp_path / "bits.safetensors")
     binary = load(tmp_path / "bits.safetensors")
@@ -82,7 +83,6 @@ def test_binary_codes_are_trained_for_and_searched(greedy, speech, tmp_path):
     assert (searched <= rounded * 1.001).all() and searched.mean() < 0.98 * rounded.mean()
 
 
-@pytest.mark.slow
 def test_a_generative_stack_grows_from_one_layer_and_scores_and_samples(speech):
     single = AudioModel.train(SAMPLE[:2], recipe="generative", n_components=16, n_iter=8)
     deep = AudioModel.train(SAMPLE[:2], init=single, n_components=(16, 12))

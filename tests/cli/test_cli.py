@@ -147,6 +147,7 @@ def test_restore_and_sample_write_their_files(run, speech, tmp_path):
     assert (tmp_path / "dream/sample.png").exists()
 
 
+@pytest.mark.slow
 def test_demo(run, tmp_path):
     table = run("demo", "-o", tmp_path).out.splitlines()
     assert "ru_0012" in table[-2] and float(table[-1].split()[-4]) > 0.99  # STOI

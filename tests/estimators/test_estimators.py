@@ -77,6 +77,7 @@ def test_scikit_learns_checks(estimator, quick_compilation):
     ],
     ids=repr,
 )
+@pytest.mark.slow
 def test_each_model_learns_and_survives_a_file(estimator, tmp_path):
     assert error(estimator.fit(WIDE), WIDE) < 0.35
     estimator.save(tmp_path / "model.safetensors")
@@ -150,6 +151,7 @@ def test_partial_fit_learns_and_goes_on_after_pickling():
     np.testing.assert_array_equal(copy.transform(WINE), rbm.transform(WINE))
 
 
+@pytest.mark.slow
 def test_grid_search_prefers_the_trained_density():
     search = GridSearchCV(GammaRBM(8, recipe="generative"), {"n_iter": [1, 100]}, cv=2)
     assert search.fit(WINE.sample(frac=1, random_state=0)).best_params_ == {"n_iter": 100}

@@ -48,6 +48,7 @@ def clustered_counts(rates, mean_count):
     [(0.05, 0.03, 0.0), (0.3, 0.2, 0.4), (0.2, 1.0, 0.0)],
     ids=["very sparse", "many empty columns", "columns that are zero within a cluster"],
 )
+@pytest.mark.slow
 def test_wide_sparse_counts_keep_their_hidden_units_alive(rate_shape, mean_count, empty_share):
     rng = np.random.default_rng(0)
     rates = rng.gamma(rate_shape, size=(3, 1000))

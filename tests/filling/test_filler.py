@@ -86,6 +86,7 @@ def test_few_rows_or_few_updates_do_no_harm():
     assert (wild < 1e4 * train.max(0)[1:]).all()
 
 
+@pytest.mark.slow
 def test_a_table_too_wide_for_a_covariance_is_imputed_by_sampling(monkeypatch):
     monkeypatch.setattr(recipes, "MAX_COVARIANCE_COLUMNS", 9)
     train, test = bent(3000, 0), bent(50, 1)
@@ -94,6 +95,7 @@ def test_a_table_too_wide_for_a_covariance_is_imputed_by_sampling(monkeypatch):
     assert log_error(rbm.impute(gaps), test) < log_error(np.where(np.isnan(gaps), train.mean(0), gaps), test)
 
 
+@pytest.mark.slow
 def test_a_later_stage_leaves_it_whole(tmp_path):
     options = {"recipe": "generative", "n_components": 8, "n_iter": 1}
     AudioModel.train(SAMPLE[:1], binary=True, **options).save(tmp_path / "model.safetensors")

@@ -40,6 +40,7 @@ def fitted(name):
 
 
 @pytest.mark.parametrize("name", ["gamma", "paper", "balanced", "gauss-amp", "gauss-log", "bernoulli"])
+@pytest.mark.slow
 def test_ais_agrees_with_enumeration(name):
     estimate = likelihood.ais_log_z(fitted(name).model_)
     assert estimate.value == pytest.approx(likelihood.exact_log_z(fitted(name).model_).value, abs=0.05)
@@ -53,6 +54,7 @@ def test_density_integrates_to_one_in_the_users_units_and_is_near_the_truth(name
     assert abs(truth.mean() - fitted(name).score(TEST)) < (0.5 if name == "gauss-log" else 0.2)
 
 
+@pytest.mark.slow
 def test_gamma_gamma_density_integrates_to_one():
     rbm = GammaGammaRBM(1, n_iter=10).fit(TRAIN[:, :1])
     rbm.log_partition(n_chains=4096)
@@ -85,6 +87,7 @@ def test_a_poor_estimate_says_so():
 
 
 @pytest.mark.parametrize("name", ["gamma", "gamma, 64 units", "gauss-log"])
+@pytest.mark.slow
 def test_samples_match_exact_moments(name):
     mass = special.softmax(fitted(name).score_samples(GRID) + np.log(CELLS))
     drawn = fitted(name).sample(1024 if "64" in name else 20_000)
@@ -118,6 +121,7 @@ def test_the_score_and_the_draws_of_an_incomplete_row_agree_with_quadrature(name
 
 
 @pytest.mark.parametrize("name", ["gamma", "paper", "gauss-amp", "bernoulli", "gamma-gamma"])
+@pytest.mark.slow
 def test_imputation_keeps_observed_values_and_ignores_other_rows(name):
     table = np.where(np.random.default_rng(0).random((30, 2)) < 0.4, np.nan, TEST[:30])
     table[0] = np.nan

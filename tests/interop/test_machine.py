@@ -90,6 +90,7 @@ def test_gibbs_keeps_the_models_distribution_and_has_no_gradient(name):
     assert not any(g.any() for g in jax.tree.leaves(gradients(machine, drawn[:2])))
 
 
+@pytest.mark.slow
 def test_the_sampled_log_z_has_the_exact_gradient_and_gives_up_far_away():
     model = fitted("whitened").model_
     trained, reweighted = model.network, Reweighted.of(model)

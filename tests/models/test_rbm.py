@@ -143,6 +143,7 @@ def test_gradients_are_equations_34_to_38(link, slope):
 
 
 @pytest.mark.parametrize("options", [PRINTED[0], PRINTED[1], PRINTED[2], PRINTED[-2], ADAPTIVE[0]], ids=str)
+@pytest.mark.slow
 def test_gibbs_sampling_reaches_the_exact_distribution(options):
     _, _, rbm, rows = build(options)
     states = hidden_states(rbm)

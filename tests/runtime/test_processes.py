@@ -86,6 +86,7 @@ def test_a_killed_run_resumes_to_the_same_weights(start, run, unbroken, tmp_path
     assert not list(tmp_path.glob("*.checkpoint"))
 
 
+@pytest.mark.slow
 def test_two_devices_reach_the_quality_of_one(start, unbroken, speech, tmp_path):
     weights(start(tmp_path / "m.safetensors", JAX_NUM_CPU_DEVICES="2"))
     assert quality(load(tmp_path / "m.safetensors"), speech) > quality(unbroken, speech) - 1.5

@@ -96,6 +96,7 @@ def test_a_long_table_draws_its_gaps_again_in_turns(monkeypatch):
 
 
 @pytest.mark.parametrize("n_units", [12, 30])
+@pytest.mark.slow
 def test_the_papers_gamma_hidden_units_start_apart(n_units):
     x = np.random.default_rng(0).gamma(2, size=(200, 12))
     rbm = GammaGammaRBM(n_units, recipe="paper", n_iter=1).fit(x)

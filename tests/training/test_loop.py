@@ -66,6 +66,7 @@ def test_early_stopping(plan, scores, n_searched, kept_at):
     assert stopping.kept.n_steps == kept_at and stopping.has_stopped == (kept_at < finished.position)
 
 
+@pytest.mark.slow
 def test_a_table_trains_for_as_long_as_its_hidden_cells_do_not_lose(capsys):
     rng = np.random.default_rng(0)
     noise = rng.normal(size=(300, 3))
