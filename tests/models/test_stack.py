@@ -4,12 +4,14 @@ import itertools
 
 import numpy as np
 import pytest
+from conftest import plan_for
 from scipy import special, stats
 
 from gammabm import BernoulliRBM, GammaRBM, GaussianRBM, InputError, RBMImputer, load
 from gammabm.inference import bound
 from gammabm.models import stack
 from gammabm.models.paper_form import paper_parameters
+from gammabm.runtime.compilation import to_device
 
 WIDTHS = 5, 4, 3
 
@@ -90,16 +92,17 @@ def test_samples_have_the_exact_moments(deep):
     np.testing.assert_allclose(logs.T @ logs / len(logs), second, atol=0.06)
 
 
-@pytest.mark.slow
 def test_the_bound_holds_where_the_first_layer_may_not_be_all_off():
-    x = clusters(300)
-    deep = GammaRBM((2, 2), recipe="generative", biases="bd").fit(x)
-    first, upper = (layer.rbm() for layer in stack.layers(deep.model_.network))
+    x = clusters(30)
+    params = {"weights": np.array([[2.0], [-1]]), "visible_bias": np.array([1.0, -2]), "hidden_bias": np.zeros(1)}
+    untrained = plan_for(x.astype(np.float32), n_components=2, biases="bd").network
+    network = stack.grown(untrained, to_device(params))
+    first, upper = (layer.rbm() for layer in stack.layers(network))
     h = states(2)[1:].astype(np.float32)
-    v = first.visible.statistics(deep.model_.network.transform.forward(x.astype(np.float32)))
+    v = first.visible.statistics(network.transform.forward(x.astype(np.float32)))
     posterior = special.softmax(np.asarray(first.hidden_natural(v)) @ h.T, 1)
     expected = posterior @ np.asarray(first.hidden_free_energy(h) - upper.free_energy(h))
-    np.testing.assert_allclose(bound.gain(deep.model_.network, x), expected, atol=0.2)
+    np.testing.assert_allclose(bound.gain(network, x), expected, atol=0.2)
 
 
 def test_upper_layers_leave_the_first_as_a_single_rbm_would_be(deep):
