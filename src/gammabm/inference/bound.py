@@ -18,7 +18,7 @@ from gammabm.models.model import Network
 from gammabm.runtime.blocks import BLOCK_ROWS, map_rows
 from gammabm.runtime.compilation import jit
 
-_WORK, _FEWEST_DRAWS, _MOST_DRAWS = 2**20, 16, 512
+_WORK, _FEWEST_DRAWS, _MOST_DRAWS = 2**16, 16, 512
 """A row gets as many draws as the work divided by the number of weights, within these limits."""
 _BLOCK_VALUES = 2**20
 _REJECTED_WEIGHT = 1e-9
