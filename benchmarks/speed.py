@@ -67,7 +67,7 @@ for call in lambda: rbm.score_samples(x), lambda: rbm.sample(1000), lambda: rbm.
 
 
 def loaded_model(data: Path, folder: Path) -> list[float]:
-    """In a new process with no compiled code: the seconds to score 1,000 rows, to sample them, and to do that again."""
+    """In a new process with cached code: the seconds to score 1,000 rows, to sample them, and to do that again."""
     x, names = frames(data, *HEADLINE[:2]), (folder / "density.safetensors", folder / "rows.npy")
     GammaRBM(400, recipe="generative", n_iter=2).fit(x).save(names[0])
     np.save(names[1], x[:1000])
@@ -88,7 +88,7 @@ def binary_encoding(data: Path, folder: Path, minutes: int, repeats: int) -> flo
 
 def epochs(data: Path) -> None:
     """Every contender at every size, and then the summary."""
-    found = {size: race(data, size, list(CONTENDERS), rounds=1 + (size == HEADLINE)) for size in [HEADLINE, *SIZES]}
+    found = {size: race(data, size, list(CONTENDERS), rounds=1) for size in [HEADLINE, *SIZES]}
     table(
         ["One epoch", "Seconds", "Peak MB"], [(name, time, round(mb)) for name, (time, mb) in found[HEADLINE].items()]
     )
@@ -122,6 +122,19 @@ def gpu(data: Path) -> None:
     table(header, (row(*case) for case in [(HEADLINE, 100), ((51_200, 513, 3200), 100), ((500_000, 129, 3200), 2000)]))
 
 
+_FIRST_FIT = """
+from time import perf_counter as now
+start = now()
+import jax, sklearn
+imported = now() - start
+from sklearn.datasets import load_wine
+from gammabm import GammaRBM
+start = now()
+GammaRBM(recipe="generative").fit(load_wine().data)
+print(imported, now() - start)
+"""
+
+
 def commands(data: Path) -> None:
     def rows(folder: Path) -> Iterator[tuple[str, str]]:
         model, out = folder / "model.safetensors", folder / "out.wav"
@@ -129,6 +142,9 @@ def commands(data: Path) -> None:
         torch = 100 * race(data, HEADLINE, ["PyTorch"], rounds=1)["PyTorch"][0]
         yield "`train` on arctic, whole process", f"{trained:.1f} s"
         yield "100 × a PyTorch epoch ÷ that", f"{torch / trained:.1f}"
+        process("-c", _FIRST_FIT)
+        imported, fitted = map(float, process("-c", _FIRST_FIT)[2].split())
+        yield "First generative `fit` of wine ÷ `import jax, sklearn`", f"{fitted / imported:.1f} ({fitted:.1f} s)"
         short = "reconstruct", paths(data / "arctic/test")[0], "-o", out, "--force"
         turns = [(process("-c", "import jax")[0], command("--help")[0], command(*short)[0]) for _ in range(6)]
         jax, helped, rebuilt = np.min(turns, 0)

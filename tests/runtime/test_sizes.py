@@ -15,7 +15,7 @@ from gammabm.cli import batch
 from gammabm.errors import InputError
 from gammabm.inference.posterior.evidence import Evidence
 from gammabm.models.transforms.base import TINY
-from gammabm.runtime import compilation
+from gammabm.runtime import compilation, programs
 from gammabm.runtime.blocks import reduce_columns
 from gammabm.tables import completions
 from gammabm.training.normalisation import summarise
@@ -31,7 +31,8 @@ def test_the_noise_estimator_gives_the_same_in_tiles_as_in_training(n_frames):
         np.testing.assert_allclose(found, jax.jit(network.estimate)(params, magnitudes[:, :n_frames]), atol=2e-4)
 
 
-def test_a_new_length_compiles_nothing(speech):
+def test_a_new_length_compiles_nothing(speech, monkeypatch):
+    monkeypatch.setattr(programs, "_is_wanted", lambda: False)  # so that `clear_caches` reaches every program
     model, events = AudioModel.packaged("restoration"), []
     noisy = np.tile(speech, 10) + np.random.default_rng(0).normal(0, 0.03, 10 * len(speech)).astype("f")
 
