@@ -48,6 +48,7 @@ def test_ais_agrees_with_enumeration(name):
 
 
 @pytest.mark.parametrize("name", ["gamma", "gamma, 64 units", "gauss-log"])
+@pytest.mark.slow
 def test_density_integrates_to_one_in_the_users_units_and_is_near_the_truth(name):
     truth = special.logsumexp([part.logpdf(TEST).sum(1) for part in COMPONENTS], 0, b=[[0.35], [0.65]])
     assert np.exp(fitted(name).score_samples(GRID)) @ CELLS == pytest.approx(1, abs=0.1 if "64" in name else 0.002)

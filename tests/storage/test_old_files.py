@@ -103,6 +103,7 @@ def test_an_unrestricted_machine():
 
 
 @pytest.mark.parametrize("name", RUNS)
+@pytest.mark.slow
 def test_checkpoints_resume_to_the_model_of_their_release(name, tmp_path):
     model, start = resumed(SECOND / f"{name}.checkpoint", tmp_path, **RUNS[name])
     assert start == load(SECOND / f"{name}.checkpoint").step > 0

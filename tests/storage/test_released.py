@@ -57,6 +57,7 @@ def saved_again(loaded, folder):
 
 
 @pytest.mark.parametrize("name", [TABLES[0], *(pytest.param(name, marks=pytest.mark.slow) for name in TABLES[1:])])
+@pytest.mark.slow
 def test_table_models(name, tmp_path):
     rbm = load(FOURTH / f"{name}.safetensors")
     for model in rbm, saved_again(rbm, tmp_path):
